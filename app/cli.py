@@ -1,0 +1,51 @@
+"""The `okaeri` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from okaeri.app.commands import ab, data, demo, operate, recommend, serve, smooth, train
+from okaeri.errors import OkaeriError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback's local variables could show search queries.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (demo, data, train, recommend, smooth, operate, serve, ab):
+    app.add_typer(group.app)
+
+
+@app.callback()
+def choose_workspace(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None,
+        typer.Option("-C", metavar="DIR", help="The workspace; the current folder if unset."),
+    ] = None,
+) -> None:
+    """Nightly recommendations from a site's log exports.
+
+    \b
+    Examples:
+      okaeri demo
+      okaeri -C site init --events logs/
+      okaeri -C site train
+      okaeri -C site recommend --user u7
+    """
+    context.obj = folder
+
+
+def main() -> None:
+    try:
+        app(prog_name="okaeri")
+    except OkaeriError as error:
+        print(f"okaeri: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"okaeri: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,52 @@
+"""What commands share: the chosen workspace, results on stdout and progress on stderr."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from okaeri.workspace import Workspace
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def open_workspace(context: typer.Context) -> Workspace:
+    from okaeri.workspace import Workspace
+
+    return Workspace.open(context.obj or ".")
+
+
+def printable(text: object) -> str:
+    """Users' text, with nothing left in it that a terminal would act on."""
+    return _CONTROL_CHARACTERS.sub(" ", str(text))
+
+
+def progress(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, ensure_ascii=False, default=str))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD if sys.stdout.isatty() else None, pad_edge=False)
+    for name in header:
+        table.add_column(Text(name), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
+    # A pipe has no width to wrap at.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)

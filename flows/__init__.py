@@ -1,0 +1,1 @@
+"""Prefect flows: what runs, and in which order."""

@@ -1,0 +1,1 @@
+"""The models, and the Recommender that answers with them."""

@@ -1,0 +1,1 @@
+"""The blend: candidates from every source, ranked together."""

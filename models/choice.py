@@ -1,0 +1,18 @@
+"""The names of the models and their variants."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+WITH_SEARCH = "with-search"
+WITHOUT_SEARCH = "without-search"
+ONLY = "default"
+"""The variant of a model that has just one."""
+
+
+class Choice(NamedTuple):
+    model: str
+    variant: str
+
+    def __str__(self) -> str:
+        return self.model if self.variant == ONLY else f"{self.model}:{self.variant}"

@@ -1,0 +1,1 @@
+"""The query encoder and the next-item network."""

@@ -1,0 +1,99 @@
+"""What can be asked, and the limits on it."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+MAX_K = 1_000
+MAX_LIST = 1_000
+MAX_ID_LENGTH = 256
+MAX_TEXT_LENGTH = 1_000
+
+
+def _whole_number_as_text(value: object) -> object:
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return str(value) if type(value) is int else value
+
+
+def _plausible(value: datetime) -> datetime:
+    if not 1970 <= value.year < 2200:
+        raise ValueError("the year must be between 1970 and 2199")
+    return value
+
+
+Text = Annotated[
+    str, StringConstraints(max_length=MAX_TEXT_LENGTH), BeforeValidator(_whole_number_as_text)
+]
+Id = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH),
+    BeforeValidator(_whole_number_as_text),
+]
+Moment = Annotated[datetime, AfterValidator(_plausible)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Event(Message):
+    item_id: Id
+    timestamp: Moment | None = None
+    """When it happened; just before the request if unset."""
+    event: Literal["view", "conversion", "click"] = "view"
+    session_id: Id | None = None
+    dwell_seconds: float | None = Field(None, ge=0, le=1e9)
+
+
+class Search(Message):
+    """Any further field is an area, such as `"station": "Shibuya"`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Text | None] = Field(init=False)
+
+    query: Text = Field("", repr=False)
+    timestamp: Moment | None = None
+    """When it happened; just before the request if unset."""
+
+
+class Range(Message):
+    """Both ends count as inside."""
+
+    min: float | None = None
+    max: float | None = None
+
+
+class Request(Message):
+    request_id: Id | None = None
+    user_id: Id
+    """An unknown user is a new visitor."""
+    k: int = Field(10, ge=1, le=MAX_K)
+    """How many items to return."""
+    timestamp: Moment | None = None
+    """The moment asked about: now in the service, and the version's as-of date elsewhere."""
+    item_id: Id | None = None
+    """The item on screen: short for viewing it now and excluding it."""
+    events: list[Event] = Field(default_factory=list, max_length=MAX_LIST)
+    """What the user did since training."""
+    searches: list[Search] = Field(default_factory=list, max_length=MAX_LIST)
+    """What the user searched for since training."""
+    exclude: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
+    candidates: list[Id] | None = Field(None, max_length=MAX_LIST)
+    """Rank these items and no others."""
+    where: dict[Text, Text | Annotated[list[Text], Field(max_length=MAX_LIST)] | Range] = Field(
+        default_factory=dict, max_length=20
+    )
+    """For each attribute, the value, one of the values, or the range that an item must have."""
+    exclude_seen: bool = False
+    """Leave out what the user viewed in the last year."""
+    exclude_bought: bool = False
+    """Leave out what the user ever bought."""

@@ -1,0 +1,1 @@
+"""The revisit-probability table."""

@@ -1,0 +1,43 @@
+"""The contents of `okaeri.toml`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from okaeri.settings.models import Neural, Revisit
+from okaeri.settings.operations import Operations
+from okaeri.settings.section import Section, TimeZone
+from okaeri.settings.service import Service
+from okaeri.settings.sources import Source
+
+Goal = Literal["next", "window"]
+SearchTiming = Literal["frozen", "live"]
+
+
+class Settings(Section):
+    """The top of the file."""
+
+    timezone: TimeZone = "UTC"
+    """Where midnight falls, and the zone of times that name none."""
+    goal: Goal = "next"
+    """`next`: the item opened next. `window`: the items a user comes back to."""
+    horizon_days: int | None = Field(None, ge=1, le=120)
+    """Days within which coming back counts. When unset: 7, or less on a short log."""
+    search_timing: SearchTiming = "frozen"
+    """`live` for a site's own search box, `frozen` for a search log from elsewhere."""
+    areas: tuple[str, ...] = ()
+    """Columns that searches and items share, narrowest first, such as `["station", "city"]`."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The same files, settings, date and seed give the same lists."""
+    memory_limit: str | None = Field(None, pattern=r"^\d+(\.\d+)? ?[KMGT]i?B$")
+    """What DuckDB may hold before it spills to disk, such as `4GB`. When unset: 80% of memory."""
+
+    events: Source
+    searches: Source | None = None
+    items: Source | None = None
+    users: Source | None = None
+
+    revisit: Revisit = Field(default_factory=Revisit)
+    neural: Neural = Field(default_factory=Neural)
+    operations: Operations = Field(default_factory=Operations)
+    service: Service = Field(default_factory=Service)

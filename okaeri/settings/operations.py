@@ -1,0 +1,7 @@
+"""How the night run behaves."""
+
+from okaeri.settings.section import Section
+
+
+class Operations(Section):
+    """`[operations]`"""

@@ -1,0 +1,60 @@
+"""Runs the SQL files of this folder. Values reach them as `$parameters`, never as SQL text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from okaeri.workspace import Workspace
+
+
+@cache
+def text(name: str) -> str:
+    """The query in `name`.sql, where `name` may begin with a subfolder."""
+    return (Path(__file__).parent / f"{name}.sql").read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Database:
+    connection: duckdb.DuckDBPyConnection
+
+    def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
+        """Run a file's query, ready for its rows to be fetched."""
+        return self._execute(text(name), parameters)
+
+    def create(self, name: str, /, **parameters: Any) -> None:
+        """Keep a file's rows as a table of the file's name."""
+        self._execute(f'create or replace table "{Path(name).name}" as\n{text(name)}', parameters)
+
+    def records(self, name: str, /, **parameters: Any) -> list[dict[str, Any]]:
+        return self.run(name, **parameters).to_arrow_table().to_pylist()
+
+    def _execute(self, query: str, parameters: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+        # DuckDB refuses parameters that a query does not mention.
+        mentioned = set(re.findall(r"\$(\w+)", query))
+        return self.connection.execute(
+            query, {name: value for name, value in parameters.items() if name in mentioned}
+        )
+
+
+@contextmanager
+def connect(workspace: Workspace) -> Iterator[Database]:
+    """A private in-memory database that spills into the workspace's cache and fetches nothing."""
+    spills = workspace.cache / "spill"
+    spills.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=spills) as spill:
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
+        if workspace.settings.memory_limit:
+            config["memory_limit"] = workspace.settings.memory_limit
+        with duckdb.connect(config=config) as connection:
+            connection.execute("set enable_progress_bar = false")
+            connection.execute("set TimeZone = ?", [workspace.settings.timezone])
+            yield Database(connection)
