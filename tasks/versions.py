@@ -1,0 +1,89 @@
+"""Which version serves, and how that came about. The service imports this, so it stays light."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from okaeri.errors import VersionError
+from okaeri.files import atomic
+from okaeri.workspace import Workspace
+
+FORMAT = 1
+POINTER = "serving.json"
+
+Kind = Literal["published", "kept back", "refused", "failed", "rolled back", "released"]
+
+
+class Happening(BaseModel, frozen=True):
+    at: datetime
+    """On the workspace's wall clock."""
+    kind: Kind
+    """`kept back`: a good version was made, but the serving one is newer or held."""
+    version: str | None = None
+    as_of: date | None = None
+    reason: str = ""
+
+
+class Ledger(BaseModel):
+    """The pointer and its history in one file, so that one rename changes both."""
+
+    format: int = FORMAT
+    serving: str | None = None
+    held: bool = False
+    """After a rollback, new versions wait until the hold is released."""
+    history: list[Happening] = []
+
+
+def serving_version(workspace: Workspace) -> str | None:
+    """The id of the serving version. Its folder is `workspace.versions / id`."""
+    return read_ledger(workspace).serving
+
+
+def history(workspace: Workspace) -> list[Happening]:
+    """What happened to the versions, oldest first."""
+    return read_ledger(workspace).history
+
+
+def pointer_file(workspace: Workspace) -> Path:
+    """Replaced whenever the serving version changes, so its `stat` tells when to look again."""
+    return workspace.versions / POINTER
+
+
+def read_ledger(workspace: Workspace) -> Ledger:
+    file = pointer_file(workspace)
+    try:
+        ledger = Ledger.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return Ledger()
+    except ValidationError:
+        raise VersionError(
+            f"{file} is damaged, or from a newer release. Restore it from a backup, "
+            "or delete it and run `okaeri rollback VERSION`."
+        ) from None
+    if ledger.format > FORMAT:
+        raise VersionError(
+            f"{file} has format {ledger.format}, and this release reads up to {FORMAT}. "
+            "Upgrade Okaeri."
+        )
+    return ledger
+
+
+@contextmanager
+def editing_ledger(workspace: Workspace) -> Iterator[Ledger]:
+    """Changes to the ledger, and to the set of versions, happen one at a time in here."""
+    from filelock import FileLock
+
+    workspace.versions.mkdir(exist_ok=True)
+    with FileLock(workspace.versions / ".lock"):
+        ledger = read_ledger(workspace)
+        before = ledger.model_copy(deep=True)
+        yield ledger
+        if ledger != before:
+            with atomic(pointer_file(workspace)) as draft:
+                draft.write_text(ledger.model_dump_json(indent=1), "utf-8")
