@@ -1,0 +1,88 @@
+"""Rows out, as CSV, Parquet or JSON Lines."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from okaeri.errors import InputError
+from okaeri.files import atomic
+
+# A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+# A signed number is no formula, so an id such as -17 stays as it is.
+_DEFUSE = r"""
+create macro defused(text) as if(
+    regexp_matches(text, '^(\s*[-=+@－＝＋＠]|[\t\r])')
+    and not regexp_full_match(text, '[-+]\d+([.,]\d+)?'),
+    '''' || text,
+    text
+)"""
+
+
+def write_rows(batches: Iterable[pa.Table], out: Path) -> int:
+    """Stream tables of one schema to `out`, which appears whole or not at all. Count the rows."""
+    write = _WRITERS.get(out.suffix.lower())
+    if write is None:
+        raise InputError(f"Cannot write {out}: end its name with {', '.join(_WRITERS)}.")
+    if out.is_dir():
+        raise InputError(f"Cannot write {out}: it is a folder.")
+    with atomic(out) as draft, draft.open("wb") as file:
+        return write(batches, file)
+
+
+def write_text(batches: Iterable[pa.Table], file: BinaryIO, form: str = "csv") -> int:
+    rows = 0
+    with TemporaryDirectory() as folder, duckdb.connect() as connection:
+        connection.execute(f"set enable_progress_bar = false; {_DEFUSE}")
+        part = Path(folder, "part")
+        for number, batch in enumerate(batches):
+            if form == "csv":
+                if number == 0:
+                    names = batch.column_names
+                    header = pa.table({f"c{i}": [name] for i, name in enumerate(names)})
+                    file.write(_as_csv(connection, header, part).read_bytes())
+                _as_csv(connection, batch, part)
+            else:
+                connection.register("batch", batch)
+                connection.execute("copy batch to ? (format json)", [str(part)])
+            with part.open("rb") as written:
+                shutil.copyfileobj(written, file)
+            rows += batch.num_rows
+    return rows
+
+
+def _as_csv(connection: duckdb.DuckDBPyConnection, batch: pa.Table, part: Path) -> Path:
+    connection.register("batch", batch)
+    cells = ", ".join(
+        f"defused(#{place})" if str(kind) == "VARCHAR" else f"#{place}"
+        for place, kind in enumerate(connection.table("batch").types, 1)
+    )
+    connection.execute(
+        f"copy (select {cells} from batch) to ? (format csv, header false)", [str(part)]
+    )
+    return part
+
+
+def _write_parquet(batches: Iterable[pa.Table], file: BinaryIO) -> int:
+    batches = iter(batches)
+    first = next(batches, pa.table({}))
+    rows = first.num_rows
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for batch in batches:
+            writer.write_table(batch.cast(first.schema))
+            rows += batch.num_rows
+    return rows
+
+
+_WRITERS: dict[str, Callable[[Iterable[pa.Table], BinaryIO], int]] = {
+    ".csv": write_text,
+    ".parquet": _write_parquet,
+    ".jsonl": partial(write_text, form="json"),
+}
