@@ -1,7 +1,18 @@
 """How the HTTP service behaves."""
 
+from pydantic import Field
+
 from okaeri.settings.section import Section
 
 
 class Service(Section):
     """`[service]`"""
+
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs a key in `OKAERI_API_KEY`."""
+    port: int = Field(8000, ge=1, le=65535)
+    """The port to listen on."""
+    workers: int = Field(1, ge=1, le=256)
+    """Processes that answer requests. Each uses one core and holds the version in memory."""
+    keep_days: int = Field(30, ge=1, le=3650)
+    """Days that posted events and searches are kept. They count until a version has learnt them."""

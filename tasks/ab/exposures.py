@@ -1,0 +1,41 @@
+"""Who was shown a test's lists, and since when."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import pyarrow as pa
+
+from okaeri.tasks.ab.design import ABTest
+from okaeri.tasks.stores import Store
+from okaeri.workspace import Workspace
+
+
+class Exposures(Store):
+    # One row a user, however many answers they get: the file grows with users, not traffic.
+    schema = """
+        create table exposures (
+            user_id text primary key, first_at text not null, answers integer not null
+        ) without rowid"""
+    synchronous = "normal"
+
+    def __init__(self, workspace: Workspace, test: ABTest, patience: float = 30) -> None:
+        super().__init__(test.folder(workspace) / "exposures.sqlite", patience)
+
+    def record(self, exposures: Iterable[tuple[str, datetime]]) -> None:
+        with self.transaction(write=True) as connection:
+            connection.executemany(
+                "insert into exposures values (?, ?, 1) on conflict do update "
+                "set first_at = min(first_at, excluded.first_at), answers = answers + 1",
+                [(user_id, str(moment)) for user_id, moment in exposures],
+            )
+
+    def table(self) -> pa.Table:
+        """user_id, first_at"""
+        schema = pa.schema({"user_id": pa.string(), "first_at": pa.string()})
+        batches = []
+        if self.exists():
+            with self.transaction() as connection:
+                cursor = connection.execute("select user_id, first_at from exposures")
+                while rows := cursor.fetchmany(100_000):
+                    batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema))
+        return pa.Table.from_batches(batches, schema)

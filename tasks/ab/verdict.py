@@ -1,0 +1,171 @@
+"""What a test's sums amount to. Nothing here holds a user id."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+from pydantic import BaseModel
+
+from okaeri.tasks.ab.design import ABTest, Arm
+from okaeri.tasks.ab.measure import Measures
+from okaeri.tasks.ab.statistics import MISMATCH_P, Lift, Sums, compare, decide, mismatch_p
+from okaeri.tasks.versions import Happening
+
+Verdict = Literal["better", "worse", "too early", "no difference found"]
+
+METRICS = {
+    "buyers": "buyers per exposed user",
+    "views": "item views per exposed user",
+    "ctr": "clicks per page view",
+    "cvr": "same-day purchases per page view",
+}
+
+
+class Estimate(BaseModel, frozen=True):
+    """Lifts are fractions of the control. A figure that the data cannot give is null."""
+
+    control: float | None
+    treatment: float | None
+    lift: float | None
+    low: float | None
+    high: float | None
+
+
+class Metric(Estimate, frozen=True):
+    """With a 95% interval and a p-value that hold for one reading, at the end."""
+
+    metric: str
+    slice: str
+    p: float | None
+
+
+class Day(Estimate, frozen=True):
+    """The primary metric so far, with an interval that holds for all days at once."""
+
+    day: date
+    users: int
+
+
+class Mark(BaseModel, frozen=True):
+    day: date
+    kind: str
+
+
+class Report(BaseModel, frozen=True):
+    format: int = 1
+    verdict: Verdict
+    summary: str
+    test: ABTest
+    finished: bool
+    users: dict[Arm, int]
+    sample_ratio_mismatch: bool
+    sample_ratio_p: float
+    clicks: Literal["click events", "next view"]
+    metrics: list[Metric]
+    days: list[Day]
+    marks: list[Mark]
+    """The days with a rollback, or with a run that was refused or failed."""
+
+
+def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: datetime) -> Report:
+    planned_days = _dates_until(test, test.planned_end)
+    days = _dates_until(test, test.end)
+    last_day = test.started_at.date() + timedelta(days=days - 1)
+    finished = measures.last_day >= last_day and (now >= test.end or measures.days_seen >= days)
+    # Counting the days that have events keeps one stray future date from hurrying the test.
+    days_passed = days if finished else max(1, measures.days_seen)
+
+    control, treatment = _arms(measures, test.primary, "all")
+    balance = mismatch_p(control.users, treatment.users)
+    mismatch = balance < MISMATCH_P
+    sign = 0 if mismatch else decide(control, treatment, days_passed / planned_days)
+    undecided: Verdict = "no difference found" if finished else "too early"
+    verdict: Verdict = "better" if sign > 0 else "worse" if sign < 0 else undecided
+
+    if mismatch:
+        summary = (
+            f"No verdict can be trusted: the arms hold {control.users:,} and {treatment.users:,} "
+            "users, which a fair split would not give. Find what loses one arm's users, and start "
+            "a new test."
+        )
+    elif not control.users + treatment.users:
+        summary = (
+            f"No exposed user is in the event log's days yet; it ends on {measures.last_day}. "
+            "Users join the test with their first HTTP answer, or with `okaeri recommend --record`."
+        )
+    else:
+        lift = compare(control, treatment, days_passed / planned_days)
+        summary = _summary(test, verdict, lift, f"{days_passed} of {planned_days} days")
+
+    return Report(
+        verdict=verdict,
+        summary=summary,
+        test=test,
+        finished=finished,
+        users={"control": control.users, "treatment": treatment.users},
+        sample_ratio_mismatch=mismatch,
+        sample_ratio_p=balance,
+        clicks="click events" if measures.has_clicks else "next view",
+        metrics=_metrics(test, measures),
+        days=[
+            Day(
+                day=day,
+                users=arms["control"].users + arms["treatment"].users,
+                **compare(
+                    arms["control"],
+                    arms["treatment"],
+                    min(days_passed, (day - test.started_at.date()).days + 1) / planned_days,
+                )._asdict(),
+            )
+            for day, arms in measures.daily.items()
+        ],
+        marks=[
+            Mark(day=happening.at.date(), kind=happening.kind)
+            for happening in history
+            if happening.kind in ("rolled back", "refused", "failed")
+            and test.started_at <= happening.at < test.end
+        ],
+    )
+
+
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{fraction:+.1%}"
+
+
+def _metrics(test: ABTest, measures: Measures) -> list[Metric]:
+    pages = sorted({part for metric, part, _ in measures.totals if metric == "ctr"} - {"all"})
+    rows = [(str(test.primary), "all")]
+    rows += [("ctr", page) for page in ("all", *pages)]
+    rows += [("cvr", segment) for segment in ("all", "new", "existing")]
+    return [
+        Metric(metric=metric, slice=part, **compare(*_arms(measures, metric, part))._asdict())
+        for metric, part in rows
+    ]
+
+
+def _summary(test: ABTest, verdict: Verdict, lift: Lift, elapsed: str) -> str:
+    control, treatment = test.name("control"), test.name("treatment")
+    opening = {
+        "better": f"{treatment} is better than {control}",
+        "worse": f"{treatment} is worse than {control}",
+        "too early": f"It is too early to tell {treatment} from {control}",
+        "no difference found": f"No difference was found between {treatment} and {control}",
+    }[verdict]
+    if lift.lift is None:
+        return f"{opening}, after {elapsed}."
+    bounds = "" if lift.low is None else f" ({percent(lift.low)} to {percent(lift.high)})"
+    return f"{opening}: {percent(lift.lift)}{bounds} in {METRICS[test.primary]}, after {elapsed}."
+
+
+def _arms(measures: Measures, metric: str, part: str) -> tuple[Sums, Sums]:
+    return (
+        measures.totals.get((metric, part, "control"), Sums()),
+        measures.totals.get((metric, part, "treatment"), Sums()),
+    )
+
+
+def _dates_until(test: ABTest, end: datetime) -> int:
+    """How many calendar days the test touches: 15, for 14 days that begin at noon."""
+    return max(1, ((end - timedelta.resolution).date() - test.started_at.date()).days + 1)
