@@ -1,7 +1,7 @@
 """What can be asked, and the limits on it."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import (
     AfterValidator,
@@ -10,7 +10,13 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationError,
 )
+
+from okaeri.errors import InputError, explain
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_K = 1_000
 MAX_LIST = 1_000
@@ -97,3 +103,21 @@ class Request(Message):
     """Leave out what the user viewed in the last year."""
     exclude_bought: bool = False
     """Leave out what the user ever bought."""
+
+
+def requests_from_frame(frame: "pd.DataFrame") -> list[Request]:
+    """A request for each row. Columns are named as the fields, and an empty cell is left unset."""
+    import pandas as pd
+
+    requests = []
+    for number, row in enumerate(frame.to_dict("records")):
+        given = {
+            name: value.tolist() if hasattr(value, "tolist") else value
+            for name, value in row.items()
+            if not (pd.api.types.is_scalar(value) and pd.isna(value))
+        }
+        try:
+            requests.append(Request.model_validate(given))
+        except ValidationError as error:
+            raise InputError(f"Row {number} of the requests: {explain(error)}") from None
+    return requests

@@ -26,23 +26,21 @@ def text(name: str) -> str:
 class Database:
     connection: duckdb.DuckDBPyConnection
 
-    def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
-        """Run a file's query, ready for its rows to be fetched."""
-        return self._execute(text(name), parameters)
+    def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyRelation:
+        """A file's query. It runs when its rows are fetched."""
+        # DuckDB refuses parameters that a query does not mention.
+        mentioned = set(re.findall(r"\$(\w+)", text(name)))
+        values = {key: value for key, value in parameters.items() if key in mentioned}
+        return self.connection.sql(text(name), params=values)
 
     def create(self, name: str, /, **parameters: Any) -> None:
         """Keep a file's rows as a table of the file's name."""
-        self._execute(f'create or replace table "{Path(name).name}" as\n{text(name)}', parameters)
+        table = Path(name).name
+        self.connection.execute(f'drop table if exists "{table}"')
+        self.run(name, **parameters).create(table)
 
     def records(self, name: str, /, **parameters: Any) -> list[dict[str, Any]]:
         return self.run(name, **parameters).to_arrow_table().to_pylist()
-
-    def _execute(self, query: str, parameters: dict[str, Any]) -> duckdb.DuckDBPyConnection:
-        # DuckDB refuses parameters that a query does not mention.
-        mentioned = set(re.findall(r"\$(\w+)", query))
-        return self.connection.execute(
-            query, {name: value for name, value in parameters.items() if name in mentioned}
-        )
 
 
 @contextmanager

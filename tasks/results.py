@@ -5,6 +5,7 @@ from datetime import date
 from pydantic import BaseModel
 
 from okaeri.models.choice import Choice
+from okaeri.models.revisit.table import RevisitTable
 from okaeri.settings import Goal
 
 
@@ -18,6 +19,8 @@ class Cut(Record, frozen=True):
     day: date
     observed_from: date
     horizon_days: int
+    view_event: str
+    """What counts as a view: `conversion` in a log of purchases alone."""
     targets_from: date
     """The network learns to predict the views from here to `day`."""
     searches_from: date
@@ -25,6 +28,9 @@ class Cut(Record, frozen=True):
     """The first day whose searches the fit does not need: earlier than `day` when frozen."""
     fingerprint: str
     """Changes with any row before `day`, and with the items and users files."""
+    encoder_until: date
+    """The first day that the query encoder does not see: a Monday when frozen."""
+    encoder_fingerprint: str
 
 
 class Plan(Record, frozen=True):
@@ -97,25 +103,6 @@ class Curve(Record, frozen=True):
     choice: Choice
     name: str
     values: tuple[float, ...]
-
-
-class RevisitTable(Record, frozen=True):
-    """Grids are indexed [frequency cell][recency cell]."""
-
-    frequency: str
-    recency: str
-    frequency_edges: tuple[int, ...]
-    """The smallest value of each cell; the last cell takes all beyond it."""
-    recency_edges: tuple[int, ...]
-    samples: list[list[int]]
-    revisits: list[list[int]]
-    probabilities: dict[str, list[list[float]]]
-    """By variant: raw, smoothed, convex."""
-    gain_ratios: dict[str, float]
-    """Of each of the six profile features."""
-    correlations: dict[str, dict[str, float]]
-    pinned: tuple[str, ...]
-    """The axes that the settings fixed: frequency, recency, both or neither."""
 
 
 class BlendSummary(Record, frozen=True):

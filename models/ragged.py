@@ -1,0 +1,79 @@
+"""Array operations on rows that are grouped by an `owner`, the index of a request in its batch.
+
+Sorts are stable and sums run in row order, so one request's result never depends on the others.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Rows = NDArray[np.void]
+
+
+def pair(owner: Ints, item: Ints) -> Ints:
+    """One sortable number for each (owner, item)."""
+    return owner.astype(np.int64, copy=False) << 32 | item
+
+
+def unpair(pairs: Ints) -> tuple[Ints, Ints]:
+    return pairs >> 32, pairs & 0xFFFFFFFF
+
+
+def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """For every position in the spans: which span it is in, and the position."""
+    span = np.arange(len(starts)).repeat(lengths)
+    return span, np.arange(len(span)) + (starts + lengths - lengths.cumsum())[span]
+
+
+def heads(keys: Ints) -> Flags:
+    """Whether each key differs from the one before."""
+    differs = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=differs[1:])
+    return differs
+
+
+def place(owner: Ints) -> Ints:
+    """Each row's position among its owner's rows, from 0."""
+    counts = np.bincount(owner)
+    return np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+
+
+def running_count(owner: Ints, flags: Flags) -> Ints:
+    """How many of the owner's flags are set, up to and including each row."""
+    counts = np.bincount(owner, flags).astype(np.int64)
+    return flags.cumsum() - (counts.cumsum() - counts)[owner]
+
+
+def best_first(owner: Ints, *scores: Floats | Ints) -> Ints:
+    """The order that groups rows by owner, highest score first. Later scores break ties."""
+    order = np.arange(len(owner))
+    for score in reversed(scores):
+        # Read as integers, non-negative floats keep their order and negative ones reverse it.
+        bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
+        descending = 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+        order = order[pair(owner, descending)[order].argsort(kind="stable")]
+    return order
+
+
+def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The distinct pairs, in order, and the sum of each one's weights."""
+    order = pairs.argsort(kind="stable")
+    pairs = pairs[order]
+    first = heads(pairs)
+    return pairs[first], np.bincount(first.cumsum() - 1, weights[order]).astype(float, copy=False)
+
+
+def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:
+    """Where each wanted key is, and whether it is there at all."""
+    if not len(sorted_keys):
+        return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool)
+    at = np.minimum(sorted_keys.searchsorted(wanted), len(sorted_keys) - 1)
+    return at, sorted_keys[at] == wanted
+
+
+def among(sorted_keys: Ints, wanted: Ints) -> Flags:
+    return find(sorted_keys, wanted)[1]

@@ -1,0 +1,9 @@
+"""Every model. One that is listed here is trained, scored, served and contract-tested."""
+
+from okaeri.models.baselines import Frequent, Popular, Recent
+from okaeri.models.model import Model
+from okaeri.models.revisit.model import Revisit
+
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (Revisit, Popular, Recent, Frequent)
+}

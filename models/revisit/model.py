@@ -1,0 +1,54 @@
+"""Lists that begin with what the user has already seen."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from okaeri.models import sources
+from okaeri.models.batch import Batch
+from okaeri.models.filling import Offer, Slots, Step
+from okaeri.models.model import Model
+from okaeri.models.ragged import Floats, place, unpair
+from okaeri.models.reasons import Reason
+from okaeri.models.revisit.table import VARIANTS, RevisitTable
+
+_COVIEW_SEEDS = 20
+_COVIEWS_A_SEED = 20
+
+
+class SeenFirst(Model):
+    """The first paper's four steps: seen, co-viewed, popular in searched areas, popular."""
+
+    @abstractmethod
+    def interest(self, batch: Batch) -> Floats:
+        """A positive score for each row of the batch's profile."""
+
+    def steps(self) -> Sequence[Step]:
+        return [self._seen_then_coviewed, sources.popular_in_searched_areas, sources.popular]
+
+    def _seen_then_coviewed(self, slots: Slots) -> Iterator[Offer]:
+        batch = slots.batch
+        owner, rows = batch.profile
+        popularity = partial(sources.popularity, batch)
+        seen = Offer.of(owner, rows["item"], self.interest(batch), Reason.SEEN)
+        seen = seen.ranked(rows["dwell"], -rows["view_order"], popularity(seen.item))
+        yield seen
+
+        seeds = seen.where((slots.missing[seen.owner] > 0) & (place(seen.owner) < _COVIEW_SEEDS))
+        pairs, score = sources.linked(
+            self.state.coviews, seeds.owner, seeds.item, seeds.score, _COVIEWS_A_SEED
+        )
+        yield Offer.of(*unpair(pairs), score, Reason.COVIEWED).ranked()
+
+
+class Revisit(SeenFirst):
+    name = "revisit"
+    variants = VARIANTS
+
+    @cached_property
+    def _table(self) -> RevisitTable:
+        return RevisitTable.read(self.parts["revisit"])
+
+    def interest(self, batch: Batch) -> Floats:
+        owner, rows = batch.profile
+        return self._table.probability(self.variant, rows, batch.moment[owner])

@@ -1,0 +1,51 @@
+"""The quadratic program that makes the revisit table monotone."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import NDArray
+
+from okaeri.errors import OkaeriError
+
+STEP = 1e-4
+"""The least difference between neighbouring cells, so that they never tie."""
+
+
+def raw_rates(samples: NDArray[np.number], revisits: NDArray[np.number]) -> NDArray[np.float64]:
+    return np.asarray(revisits / np.maximum(samples, 1), dtype=float)
+
+
+def smooth(
+    samples: NDArray[np.number], revisits: NDArray[np.number], convex: bool = False
+) -> NDArray[np.float64]:
+    """The nearest table that rises with frequency (rows) and falls with recency (columns).
+
+    With `convex`, each further view adds less, and each further step of recency costs less.
+    """
+    # SCS calls a badly scaled answer optimal; around a median weight of 1 it is exact.
+    weights = samples / (np.median(samples[samples > 0]) if samples.any() else 1)
+    table = cp.Variable(samples.shape)
+    constraints = [table >= 0, table <= 1]
+    for axis, direction in enumerate((1, -1)):
+        if samples.shape[axis] > 1:
+            constraints.append(direction * cp.diff(table, axis=axis) >= STEP)
+        if samples.shape[axis] > 2 and convex:
+            constraints.append(direction * cp.diff(table, k=2, axis=axis) <= 0)
+    misfit = cp.sum_squares(cp.multiply(weights, table - raw_rates(samples, revisits)))
+    problem = cp.Problem(cp.Minimize(misfit), constraints)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        problem.solve(cp.SCS, eps_abs=1e-9, eps_rel=1e-9, max_iters=20_000)
+    if table.value is None or not np.isfinite(table.value).all():
+        raise OkaeriError(f"The revisit table could not be smoothed: SCS says {problem.status}.")
+    return _exactly_monotone(table.value)
+
+
+def _exactly_monotone(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A solver meets constraints only within its tolerance, and the ranking needs them met."""
+    rows, columns = np.indices(table.shape)
+    ramp = STEP * (rows + columns[:, ::-1])
+    level = np.clip(table - ramp, 0, 1 - ramp.max())
+    level = np.maximum.accumulate(np.maximum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]
+    return np.minimum(level + ramp, 1)

@@ -1,0 +1,76 @@
+"""Tables on disk as NumPy records. They are memory-mapped, so opening one costs nothing."""
+
+from hashlib import md5
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+
+from okaeri.models.ragged import Ints, Rows, find, heads, spans
+
+SECOND = 1_000_000
+"""Times are whole microseconds on the workspace's wall clock."""
+MINUTE = 60 * SECOND
+DAY = 24 * 60 * MINUTE
+NEVER = -(2**62)
+
+
+def text_key(text: str) -> int:
+    """A number that stands for a text. The SQL macro of this name gives the same."""
+    return int(md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16)
+
+
+def read_array(path: Path) -> Rows:
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def write_table(path: Path, batches: pa.RecordBatchReader) -> None:
+    """Stream numbers and times, sorted by their first column, into what `Table` reads."""
+    key, *fields = batches.schema
+    layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
+    header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
+    keys, starts, count = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
+    with path.with_suffix(".npy").open("wb") as file:
+        # NumPy pads the header, so that it can be rewritten once the length is known.
+        npy.write_array_header_1_0(file, header | {"shape": (0,)})
+        for batch in batches:
+            rows = np.empty(len(batch), layout)
+            for field in fields:
+                rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)
+            file.write(rows.tobytes())
+            batch_keys = batch[key.name].to_numpy()
+            first = np.flatnonzero(heads(batch_keys))
+            keys.append(batch_keys[first])
+            starts.append(first + count)
+            count += len(batch)
+        file.seek(0)
+        npy.write_array_header_1_0(file, header | {"shape": (count,)})
+    index = np.stack([np.concatenate(keys), np.concatenate(starts)])
+    index = np.column_stack([index[:, heads(index[0])], [np.iinfo(np.int64).max, count]])
+    np.save(path.with_suffix(".index.npy"), np.ascontiguousarray(index))
+
+
+def _number_type(kind: pa.DataType) -> type:
+    return np.int64 if pa.types.is_timestamp(kind) else kind.to_pandas_dtype()
+
+
+class Table:
+    """Rows that are looked up by a key."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows = read_array(path.with_suffix(".npy"))
+        keys, self._starts = read_array(path.with_suffix(".index.npy"))
+        self.keys: Ints = keys[:-1]
+
+    def span(self, keys: Ints) -> tuple[Ints, Ints]:
+        """Where each key's rows start, and how many there are."""
+        at, found = find(self.keys, keys)
+        starts = self._starts[at]
+        return starts, (self._starts.take(at + 1, mode="clip") - starts) * found
+
+    def take(self, keys: Ints, most: int | None = None) -> tuple[Ints, Rows]:
+        """The first `most` rows of each key, and for each row the position of its key."""
+        starts, lengths = self.span(keys)
+        asked_by, at = spans(starts, lengths if most is None else np.minimum(lengths, most))
+        return asked_by, self.rows.take(at)

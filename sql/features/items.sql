@@ -1,0 +1,13 @@
+-- One row per item seen within the year, ever bought, or listed by the cut.
+with known as (
+    select distinct item_id from events where timestamp >= $observed_from or event = 'conversion'
+    union
+    select item_id from item_file where listed_from is null or listed_from < $day
+)
+select
+    (row_number() over (order by item_id) - 1)::int as item,
+    item_id,
+    item_file.item_id is not null as in_catalogue,
+    item_file.* exclude (item_id)
+from known
+left join item_file using (item_id)

@@ -1,0 +1,33 @@
+-- One row per item, and a last one for any item that is newer. A user counts once for an item, so
+-- nobody can make it popular alone.
+with visitors as (
+    select
+        item,
+        count(*) as visitors,
+        count(*) filter (days <= 7) as last_week,
+        count(*) filter (sessions > 1) as returners,
+        sum(fade(last_at, $day, 1)) as day,
+        sum(fade(last_at, $day, 7)) as week,
+        sum(fade(last_at, $day, 28)) as month,
+        min(first_at) as first_at
+    from profile
+    group by item
+),
+buyers as (select item, count(*) as buyers from purchases group by item),
+rates as (
+    select
+        *,
+        last_week / least(7, greatest(1, coalesce(date_diff('day', listed_from, $day::date), 7)))
+            as per_listed_day
+    from (select item, listed_from from items union all select count(*), null from items)
+    left join visitors using (item)
+    left join buyers using (item)
+)
+select
+    item::int as item,
+    coalesce(per_listed_day / (sum(last_week) over () / 7 + 1), 0)::float as popularity,
+    coalesce(columns('^(day|week|month)$') / 1e9, 0)::float,
+    coalesce(columns('^(visitors|returners|buyers)$'), 0)::float,
+    coalesce(first_at, $day::timestamp) as first_at
+from rates
+order by item

@@ -1,0 +1,14 @@
+-- One row per profile row whose item was listed in the window from $day: was it revisited then?
+with touched as (
+    select user, item from views where moment >= $day and moment < $until
+    union
+    select user, item from conversions where moment >= $day and moment < $until
+)
+select views, sessions, dwell // 1000 as dwell, view_order, session_order, days,
+    (touched.user is not null)::int as revisited
+from profile
+join items using (item)
+left join touched using (user, item)
+where (in_catalogue or not $has_catalogue)
+    and (listed_from is null or listed_from < $until)
+    and (listed_until is null or listed_until > $day)

@@ -1,0 +1,44 @@
+"""Each step's output is a folder named for all that went into it, so no work is done twice."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from okaeri import models, sql
+from okaeri.files import atomic, remove
+from okaeri.workspace import Workspace
+
+
+def digest(*values: object) -> str:
+    return sha256(to_json(values)).hexdigest()[:20]
+
+
+@cache
+def _code() -> str:
+    """An upgrade, or an edit to a query, is a change of input too."""
+    packages = (Path(file).parent for file in (models.__file__, sql.__file__, __file__))
+    files = sorted(f for p in packages for f in p.rglob("*") if f.suffix in (".py", ".sql"))
+    return digest([sha256(file.read_bytes()).hexdigest() for file in files])
+
+
+def cached(workspace: Workspace, name: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills. Name an earlier step among the inputs by its folder's name."""
+    folder = workspace.cache / "steps" / f"{name}-{digest(_code(), inputs)}"
+    if not folder.is_dir():
+        with atomic(folder) as draft:
+            draft.mkdir()
+            build(draft)
+    os.utime(folder)
+    return folder
+
+
+def prune(workspace: Workspace, unused_since: float) -> None:
+    """Drop what no run has used since then, with whatever a killed run left behind."""
+    for folder in (workspace.cache / "steps").glob("*"):
+        # File times come from a coarser clock than time.time().
+        if folder.stat().st_mtime < unused_since - 2:
+            remove(folder)

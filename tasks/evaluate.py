@@ -1,0 +1,85 @@
+"""Scores every model on the replayed days, and compares them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from okaeri.models.answers import Answers
+from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
+from okaeri.models.ragged import Floats, Ints
+from okaeri.models.reasons import Reason
+from okaeri.models.recommender import Recommender
+from okaeri.models.registry import MODELS
+from okaeri.tasks.metrics import HEADLINES, TOP, Outcome, interval
+from okaeri.tasks.replay import Replay
+from okaeri.tasks.results import Difference, Evaluation, Plan, SampleItem, Score
+
+_SAMPLES = 4
+
+
+def evaluate(
+    plan: Plan, recommender: Recommender, replay: Replay, cross_fitted: Mapping[Choice, Answers]
+) -> Evaluation:
+    """A model that learned from these very requests is scored on its `cross_fitted` lists."""
+    scores: list[Score] = []
+    headlines: dict[Choice, Floats] = {}
+    on_offer = max(1, len(recommender.shelf.by_popularity))
+    for choice in plan.choices:
+        answers = cross_fitted.get(choice) or recommender.recommend(replay.requests, *choice)
+        outcome = Outcome.of(replay, answers)
+        headlines[choice] = outcome.headline(plan.goal)
+        top = answers.rank <= TOP
+        at, found = replay.targets_among(answers.owner, answers.item_ids)
+        coverage = min(1, len(answers.item_ids.filter(top).unique()) / on_offer)
+        scores.append(
+            Score(
+                choice=choice,
+                baseline=MODELS[choice.model].baseline,
+                headline=interval(headlines[choice], replay.user, plan.goal),
+                metrics=outcome.metrics(plan.goal) | {"coverage": coverage},
+                slices=outcome.slices(),
+                slots=_shares(answers.reason[top]),
+                hits=_shares(answers.reason[at[found & (outcome.rank <= TOP)]]),
+            )
+        )
+        if choice == plan.default:
+            samples = _samples(recommender, answers)
+
+    def difference(first: Choice, second: Choice) -> Difference:
+        paired = interval(headlines[first] - headlines[second], replay.user, plan.goal)
+        return Difference(first=first, second=second, interval=paired)
+
+    best_baseline = max((s for s in scores if s.baseline), key=lambda s: s.headline.value)
+    return Evaluation(
+        headline=HEADLINES[plan.goal],
+        requests=len(replay.requests),
+        users=int(replay.user.max()) + 1,
+        scores=tuple(scores),
+        against_baseline=difference(plan.default, best_baseline.choice),
+        search_gains=tuple(
+            difference(choice, Choice(choice.model, WITHOUT_SEARCH))
+            for choice in plan.choices
+            if choice.variant == WITH_SEARCH
+        ),
+        samples=samples,
+    )
+
+
+def _shares(reasons: Ints) -> dict[str, float]:
+    codes, counts = np.unique(reasons, return_counts=True)
+    return {Reason(code).label: n / len(reasons) for code, n in zip(codes, counts, strict=True)}
+
+
+def _samples(recommender: Recommender, answers: Answers) -> tuple[tuple[SampleItem, ...], ...]:
+    lists = answers.lists()
+    return tuple(
+        tuple(
+            SampleItem(
+                item_id=row["item_id"],
+                title=recommender.titles([row["item_id"]])[0],
+                reason=row["reason"],
+            )
+            for row in rows[:TOP]
+        )
+        for rows in lists[:: max(1, len(lists) // _SAMPLES)][:_SAMPLES]
+    )
