@@ -1,3 +1,94 @@
+"""`okaeri recommend`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from okaeri.app.terminal import open_workspace, print_table, progress
+from okaeri.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from okaeri.tasks.batch import Export
+
 app = typer.Typer()
+
+
+@app.command()
+def recommend(
+    context: typer.Context,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="One user.")] = None,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Every user that the version knows.")
+    ] = False,
+    requests: Annotated[
+        Path | None, typer.Option(metavar="F.jsonl", help="A file with one JSON request a line.")
+    ] = None,
+    k: Annotated[
+        int, typer.Option("-k", metavar="N", help="Items in a list, unless a request says.")
+    ] = 10,
+    model: Annotated[
+        str | None, typer.Option(metavar="M", help="A model other than the default.")
+    ] = None,
+    variant: Annotated[
+        str | None, typer.Option(metavar="V", help="A variant other than the model's default.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F", help="Write a .csv, .parquet or .jsonl file.")
+    ] = None,
+    record: Annotated[
+        bool, typer.Option("--record", help="Count these users as exposed in the A/B test.")
+    ] = False,
+) -> None:
+    """List items for users, with the serving version.
+
+    \b
+    Examples:
+      okaeri recommend --user u7
+      okaeri recommend --user u7 --model revisit --variant raw
+      okaeri recommend --all -k 5 --out lists.parquet
+      okaeri recommend --requests requests.jsonl --out answers.csv
+    """
+    if (user is not None) + everyone + (requests is not None) != 1:
+        raise InputError("Say whom to recommend for, with one of --user, --all and --requests.")
+
+    from okaeri.tasks.answering import Answerer
+    from okaeri.tasks.batch import Export, parse_request
+
+    single = parse_request({"user_id": "-" if user is None else user, "k": k})
+    export = Export(Answerer(open_workspace(context)), model, variant, record)
+    if everyone:
+        tables = export.of_everyone(k)
+    else:
+        tables = export.of_requests(export.read_requests(requests, k) if requests else [single])
+
+    if out:
+        from okaeri.tasks.export import write_rows
+
+        rows = write_rows(tables, out)
+        progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")
+    else:
+        for table in tables:
+            print_lists(export, table if requests else table.drop_columns("request_id"))
+
+    if test := export.test:
+        counted = f"{export.record():,} exposures" if record else "no exposure, without --record"
+        progress(
+            f"Users in A/B test {test.number} got their arm's list ({test.name('control')} or "
+            f"{test.name('treatment')}). Recorded {counted}."
+        )
+    elif record:
+        progress("No A/B test is running, so there was nothing to record.")
+
+
+def print_lists(export: Export, table: pa.Table) -> None:
+    columns, names = table.to_pydict(), table.column_names
+    columns["score"] = [f"{score:.4f}" for score in columns["score"]]
+    columns["title"] = export.snapshot.models.titles(columns["item_id"])
+    if any(columns["title"]):
+        names.insert(names.index("score"), "title")
+    print_table(names, zip(*(columns[name] for name in names), strict=True))

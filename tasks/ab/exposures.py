@@ -1,7 +1,9 @@
 """Who was shown a test's lists, and since when."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import datetime
+from itertools import islice
 
 import pyarrow as pa
 
@@ -28,6 +30,13 @@ class Exposures(Store):
                 "set first_at = min(first_at, excluded.first_at), answers = answers + 1",
                 [(user_id, str(moment)) for user_id, moment in exposures],
             )
+
+    def record_all(self, exposures: Iterable[tuple[str, datetime]]) -> None:
+        """A whole export, a little at a time, so that the service never waits long to write."""
+        exposures = iter(exposures)
+        with closing(self):
+            while some := list(islice(exposures, 2_000)):
+                self.record(some)
 
     def table(self) -> pa.Table:
         """user_id, first_at"""

@@ -48,6 +48,15 @@ class Bookshop:
         """The next day to be played."""
         return self.first_day + timedelta(days=self.day)
 
+    def regular(self) -> str:
+        """The id of the person who has viewed the most."""
+        return str(self.people.ids[self._view_count.argmax()])
+
+    def newcomer(self) -> tuple[str, str]:
+        """The keenest searcher of those who have never visited, and their favourite topic."""
+        who = (self.people.curiosity * (self._view_count == 0)).argmax()
+        return str(self.people.ids[who]), TOPICS[self.people.favourite[who]][1]
+
     def export(self, folder: Path, days: int = 1, widget: Widget | None = None) -> None:
         """Play some days, and add one file for them to each of `events/` and `searches/`."""
         played = [self.play(widget) for _ in range(days)]

@@ -1,0 +1,45 @@
+"""Handles together the requests that are waiting together."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MOST_AT_ONCE = 256
+
+
+class Batcher(Generic[Job, Result]):
+    """A call to the models, like a write to disk, costs about the same for one as for dozens.
+
+    Nothing waits for company: a batch is whatever arrived while the last one was handled.
+    """
+
+    def __init__(self, handle: Callable[[list[Job]], Awaitable[Sequence[Result]]]) -> None:
+        self._handle = handle
+        self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    def submit(self, job: Job) -> asyncio.Future[Result]:
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, future))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._drain())
+        return future
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting[:MOST_AT_ONCE], self._waiting[MOST_AT_ONCE:]
+            try:
+                results = await self._handle([job for job, _ in batch])
+            except Exception as error:
+                for _, future in batch:
+                    if not future.done():
+                        future.set_exception(error)
+            else:
+                for (_, future), result in zip(batch, results, strict=True):
+                    if not future.done():
+                        future.set_result(result)

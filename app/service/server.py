@@ -1,0 +1,54 @@
+"""Runs the service's processes."""
+
+from __future__ import annotations
+
+import os
+import socket
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+import uvicorn
+
+from okaeri.app.service.guard import api_key
+from okaeri.app.terminal import progress
+from okaeri.errors import InputError
+from okaeri.workspace import Workspace
+
+WORKSPACE_VARIABLE = "OKAERI_SERVED_WORKSPACE"
+
+
+def run(workspace: Workspace, host: str, port: int, workers: int) -> None:
+    key = api_key(host)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+
+    os.environ[WORKSPACE_VARIABLE] = str(workspace.root)
+    # A batch is too small to share among threads; more cores are used by more workers.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    progress(f"Serving at {address}{', with an API key' if key else ''}. See {address}/docs.")
+    with ExitStack() as cleanup:
+        if workers > 1:
+            shared_counts = cleanup.enter_context(TemporaryDirectory(prefix="okaeri-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared_counts
+        uvicorn.run(
+            "okaeri.app.service.api:from_environment",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            # Longer than a proxy keeps an idle connection, so that it never reuses a closed one.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+            timeout_worker_healthcheck=60,
+        )

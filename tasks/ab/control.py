@@ -1,0 +1,104 @@
+"""Starting and stopping a test."""
+
+from __future__ import annotations
+
+import secrets
+from typing import NamedTuple
+
+from okaeri.errors import InputError
+from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
+from okaeri.models.version import Manifest, read_manifest
+from okaeri.sql import connect
+from okaeri.tasks.ab.design import ABTest, all_tests, editing_tests
+from okaeri.tasks.ab.measure import rehearse
+from okaeri.tasks.ab.statistics import detectable_lift
+from okaeri.tasks.ingest import ingest
+from okaeri.tasks.versions import serving_version
+from okaeri.workspace import Workspace
+
+
+class Started(NamedTuple):
+    test: ABTest
+    users: int
+    """How many the test would have held on the log's last `days`."""
+    days: int
+    detectable: float | None
+    """None when they are too few to detect anything."""
+
+
+def start(
+    workspace: Workspace,
+    control: str | None = None,
+    treatment: str | None = None,
+    share: float = 1,
+    days: int = 14,
+    salt: str | None = None,
+) -> Started:
+    """An arm is `model`, `model:variant` or `none`."""
+    if not 0 < share <= 1:
+        raise InputError(f"The share is {share}; give a fraction above 0 and up to 1, such as 0.2.")
+    _refuse_if_running(workspace, all_tests(workspace))
+    version = serving_version(workspace)
+    if version is None:
+        raise InputError("There is no version to test yet. Run `okaeri train` to make one.")
+    first, second = _arms(read_manifest(workspace.versions / version), control, treatment)
+
+    events = ingest(workspace).events
+    with connect(workspace) as db:
+        primary, traffic, days_seen = rehearse(db, events, days)
+    with editing_tests(workspace) as tests:
+        _refuse_if_running(workspace, tests)
+        test = ABTest(
+            number=len(tests) + 1,
+            control=first,
+            treatment=second,
+            share=share,
+            salt=salt or secrets.token_hex(8),
+            primary=primary,
+            started_at=workspace.now().replace(microsecond=0),
+            days=days,
+        )
+        tests.append(test)
+    return Started(test, round(traffic.users * share), days_seen, detectable_lift(traffic, share))
+
+
+def stop(workspace: Workspace) -> ABTest:
+    with editing_tests(workspace) as tests:
+        if not tests or not tests[-1].running(workspace.now()):
+            raise InputError("No A/B test is running. `okaeri ab report` shows the last, if any.")
+        tests[-1] = tests[-1].model_copy(update={"stopped_at": workspace.now()})
+    return tests[-1]
+
+
+def _refuse_if_running(workspace: Workspace, tests: list[ABTest]) -> None:
+    if tests and tests[-1].running(workspace.now()):
+        raise InputError(
+            f"A/B test {tests[-1].number} runs until {tests[-1].end:%Y-%m-%d %H:%M}. "
+            "End it with `okaeri ab stop` before you start another."
+        )
+
+
+def _arms(
+    manifest: Manifest, control: str | None, treatment: str | None
+) -> tuple[Choice | None, Choice | None]:
+    if control is None and treatment is None:
+        model = manifest.default.model
+        if Choice(model, WITH_SEARCH) not in manifest.choices:
+            raise InputError(
+                f"{model} has no variant with search to test. Name the arms, as in "
+                f"`okaeri ab start --control none --treatment {manifest.default}`."
+            )
+        return Choice(model, WITHOUT_SEARCH), Choice(model, WITH_SEARCH)
+    return _arm(manifest, control), _arm(manifest, treatment)
+
+
+def _arm(manifest: Manifest, name: str | None) -> Choice | None:
+    if name is None:
+        return manifest.default
+    if name == "none":
+        return None
+    for choice in manifest.choices:
+        if name in (choice.model, ":".join(choice)):
+            return choice
+    known = ", ".join(map(str, manifest.choices))
+    raise InputError(f"The serving version has no {name}. An arm is one of {known}, none.")

@@ -1,0 +1,108 @@
+"""Lists for many requests or for every user, a table at a time, all from one version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
+
+from okaeri.errors import InputError, explain
+from okaeri.models.request import Request
+from okaeri.tasks.ab.exposures import Exposures
+from okaeri.tasks.answering import Answerer
+
+ROWS_AT_ONCE = 100_000
+
+
+class Export:
+    def __init__(
+        self, answerer: Answerer, model: str | None, variant: str | None, record: bool = False
+    ) -> None:
+        if record and (model or variant):
+            raise InputError("Only the A/B test's own lists can be recorded. Name no model.")
+        self._answerer, self._choice, self._record = answerer, (model, variant), record
+        self.snapshot = answerer.current()
+        self.snapshot.models.choose(model, variant)
+        self.test = None if model or variant else answerer.running_test(self.snapshot)
+        self._exposures: list[tuple[str, datetime]] = []
+
+    def of_requests(self, requests: Iterable[Request]) -> Iterator[pa.Table]:
+        """At least one table, so that an empty export still has its columns."""
+        waiting: list[Request] = []
+        rows = 0
+        for request in requests:
+            if rows >= ROWS_AT_ONCE:
+                yield self._answer(waiting)
+                waiting, rows = [], 0
+            waiting.append(request)
+            rows += request.k + len(request.events)
+        yield self._answer(waiting)
+
+    def of_everyone(self, k: int) -> Iterator[pa.Table]:
+        """Stored users take the fast path, unless they are in the test or have posted events."""
+        models, template = self.snapshot.models, parse_request({"user_id": "-", "k": k})
+        known = models.user_ids()
+        posted = pa.array(self._answerer.posted_users(self.snapshot), known.type)
+        apart = pc.is_in(known, posted).to_numpy(zero_copy_only=False)
+        if self.test:
+            apart = apart | [self.test.arm(user_id) is not None for user_id in known.to_pylist()]
+
+        if not apart.all():
+            done = 0
+            for answers in models.recommend_all(k, *self._choice):
+                left_out = apart[done + answers.owner]
+                yield answers.table().filter(~left_out) if left_out.any() else answers.table()
+                done += len(answers.user_ids)
+            if not apart.any():
+                return
+        users = known.filter(apart).to_pylist()
+        yield from self.of_requests(template.model_copy(update={"user_id": u}) for u in users)
+
+    def record(self) -> int:
+        """If so asked, count those answered as exposed. Call it once their lists are delivered."""
+        if self.test and self._exposures:
+            Exposures(self._answerer.workspace, self.test).record_all(self._exposures)
+        return len(self._exposures)
+
+    def _answer(self, requests: list[Request]) -> pa.Table:
+        served = self._answerer.answer(self.snapshot, requests, *self._choice)
+        if self._record:
+            self._exposures += served.exposures
+        return served.table()
+
+    def read_requests(self, file: Path, k: int) -> Iterator[Request]:
+        """One JSON request a line. Those that name no `k` get this one."""
+        try:
+            lines = file.open(encoding="utf-8-sig")
+        except OSError as error:
+            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        with lines:
+            try:
+                for number, line in enumerate(lines, 1):
+                    if line.strip():
+                        yield self._read_request(line, k, f"{file}, line {number}")
+            except UnicodeDecodeError:
+                raise InputError(f"{file} is not JSON Lines in UTF-8.") from None
+
+    def _read_request(self, line: str, k: int, place: str) -> Request:
+        try:
+            request = Request.model_validate_json(line)
+            self.snapshot.models.check(request)
+        except ValidationError as error:
+            raise InputError(f"{place}: {explain(error)}") from None
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        if "k" not in request.model_fields_set:
+            request.k = k
+        return request
+
+
+def parse_request(given: object, place: str = "Bad request") -> Request:
+    try:
+        return Request.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
