@@ -1,17 +1,19 @@
 """The two fits of a training run: one to be scored, and one to be published."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from okaeri.models.catalogue import Catalogue
-from okaeri.models.recommender import Recommender
-from okaeri.models.revisit.table import RevisitTable
-from okaeri.tasks.evaluate import evaluate
-from okaeri.tasks.features import make_features
+from okaeri.models.choice import WITH_SEARCH
+from okaeri.tasks.blend import CROSS_FITTED, PUBLISHED, count_transitions, fit_blend
+from okaeri.tasks.evaluate import score_models
+from okaeri.tasks.features import Features, make_features
 from okaeri.tasks.logs import Logs
+from okaeri.tasks.network import fit_network
 from okaeri.tasks.replay import replay_days
-from okaeri.tasks.results import Cut, Findings, Plan
+from okaeri.tasks.results import Findings, Plan
 from okaeri.tasks.revisit import count_revisits, smooth_counts
+from okaeri.tasks.searches import encode_searches, fit_encoder
 from okaeri.tasks.step import step
 from okaeri.workspace import Workspace
 
@@ -19,24 +21,44 @@ from okaeri.workspace import Workspace
 @dataclass(frozen=True)
 class Trial:
     findings: Findings
+    rankers: dict[str, Path]
+    """The blend learns from the held-out days, so the final fit takes it over as it is."""
 
 
 def try_out(workspace: Workspace, logs: Logs, plan: Plan) -> Trial:
-    parts = _fit(workspace, logs, plan, plan.trial)
+    """Fit on what came before the last days, and score every model on those days."""
     replay = step(replay_days)(workspace, logs, plan.trial, plan.final.day)
-    recommender = Recommender(parts, plan.choices, plan.default, Catalogue(logs.items))
-    evaluation = step(evaluate)(plan, recommender, replay, {})
-    table = RevisitTable.read(parts["revisit"]) if "revisit" in parts else None
-    return Trial(Findings(evaluation=evaluation, table=table))
+    features = step(make_features)(workspace, logs, plan.trial)
+    parts = _fit(features, plan, epochs={})
+    blends = {
+        choice.part: step(fit_blend, f"fit blend {choice.variant}")(
+            features, plan, parts, replay, choice
+        )
+        for choice in plan.of("blend")
+    }
+    parts |= {name: folder / CROSS_FITTED for name, folder in blends.items()}
+    findings = step(score_models)(plan, logs, replay, parts)
+    return Trial(findings, {name: folder / PUBLISHED for name, folder in blends.items()})
 
 
 def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: Trial) -> dict[str, Path]:
-    return _fit(workspace, logs, plan, plan.final)
+    """The parts of a version, fitted on everything."""
+    features = step(make_features)(workspace, logs, plan.final)
+    return _fit(features, plan, trial.findings.epochs) | trial.rankers
 
 
-def _fit(workspace: Workspace, logs: Logs, plan: Plan, cut: Cut) -> dict[str, Path]:
-    features = step(make_features)(workspace, logs, cut)
+def _fit(features: Features, plan: Plan, epochs: Mapping[str, int]) -> dict[str, Path]:
+    workspace, logs, cut = features.workspace, features.logs, features.cut
     parts = {"state": features.state_folder}
-    if any(choice.model == "revisit" for choice in plan.choices):
+    if plan.of("revisit"):
         parts["revisit"] = step(smooth_counts)(workspace, step(count_revisits)(features))
+    for choice in plan.of("neural"):
+        searches = encoder = None
+        if choice.variant == WITH_SEARCH:
+            encoder = parts["encoder"] = step(fit_encoder)(workspace, logs, cut)
+            searches = parts["searches"] = step(encode_searches)(features, encoder)
+        fit_variant = step(fit_network, f"fit network {choice.variant}")
+        parts[choice.part] = fit_variant(features, searches, encoder, epochs.get(choice.part))
+    if plan.of("blend"):
+        parts["transitions"] = step(count_transitions)(features)
     return parts

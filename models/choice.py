@@ -16,3 +16,8 @@ class Choice(NamedTuple):
 
     def __str__(self) -> str:
         return self.model if self.variant == ONLY else f"{self.model}:{self.variant}"
+
+    @property
+    def part(self) -> str:
+        """The name of the folder that holds what this variant alone has learned."""
+        return f"{self.model}-{self.variant}"

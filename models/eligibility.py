@@ -46,18 +46,18 @@ class Eligibility:
                 eligible[rows] &= matching.take(item[rows], mode="clip")
         return eligible
 
-    def of_grid(self, owners: range, items: Ints) -> Flags:
+    def of_grid(self, owners: slice, items: Ints) -> Flags:
         """The same for every pair of some requests and some sorted items, but much faster."""
-        moments = self._batch.moment[owners.start : owners.stop]
+        moments = self._batch.moment[owners]
         eligible = self._batch.shelf.listed(items, moments[:, None])
-        eligible[self.shortlisted[owners.start : owners.stop]] = False
+        eligible[self.shortlisted[owners]] = False
         allowed = self.shortlists[self.of_pairs(*unpair(self.shortlists))]
         for pairs, verdict in ((allowed, True), (self._banned, False)):
             within = slice(*pairs.searchsorted([owners.start << 32, owners.stop << 32]))
             owner, item = unpair(pairs[within])
             column, found = find(items, item)
             eligible[owner[found] - owners.start, column[found]] = verdict
-        for owner_at in self._conditions.keys() & owners if self._conditions else ():
+        for owner_at in self._conditions.keys() & range(owners.start, owners.stop):
             for matching in self._conditions[owner_at]:
                 eligible[owner_at - owners.start] &= matching[items]
         return eligible

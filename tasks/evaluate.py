@@ -1,31 +1,60 @@
 """Scores every model on the replayed days, and compares them."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from okaeri.models.answers import Answers
+from okaeri.models.catalogue import Catalogue
 from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
+from okaeri.models.model import Parts
+from okaeri.models.neural.weights import Training
 from okaeri.models.ragged import Floats, Ints
 from okaeri.models.reasons import Reason
 from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
+from okaeri.models.revisit.table import RevisitTable
+from okaeri.tasks.logs import Logs
 from okaeri.tasks.metrics import HEADLINES, TOP, Outcome, interval
 from okaeri.tasks.replay import Replay
-from okaeri.tasks.results import Difference, Evaluation, Plan, SampleItem, Score
+from okaeri.tasks.results import (
+    BlendSummary,
+    Curve,
+    Difference,
+    Evaluation,
+    Findings,
+    Plan,
+    SampleItem,
+    Score,
+)
 
 _SAMPLES = 4
 
 
-def evaluate(
-    plan: Plan, recommender: Recommender, replay: Replay, cross_fitted: Mapping[Choice, Answers]
-) -> Evaluation:
-    """A model that learned from these very requests is scored on its `cross_fitted` lists."""
+def score_models(plan: Plan, logs: Logs, replay: Replay, parts: Parts) -> Findings:
+    """Replay the held-out days to every model, and gather what the fit showed."""
+    recommender = Recommender(parts, plan.choices, plan.default, Catalogue(logs.items))
+    networks = {choice: Training.read(parts[choice.part]) for choice in plan.of("neural")}
+    curves = [(choice, *curve) for choice, run in networks.items() for curve in run.curves.items()]
+    if "encoder" in parts:
+        losses = Training.read(parts["encoder"]).curves.items()
+        curves += [(Choice("neural", WITH_SEARCH), f"encoder_{name}", v) for name, v in losses]
+    return Findings(
+        evaluation=_evaluate(plan, recommender, replay),
+        table=RevisitTable.read(parts["revisit"]) if "revisit" in parts else None,
+        curves=tuple(Curve(choice=c, name=name, values=tuple(v)) for c, name, v in curves),
+        epochs={choice.part: run.epochs for choice, run in networks.items()},
+        blends=tuple(
+            BlendSummary.model_validate_json((parts[c.part].parent / "summary.json").read_bytes())
+            for c in plan.of("blend")
+        ),
+    )
+
+
+def _evaluate(plan: Plan, recommender: Recommender, replay: Replay) -> Evaluation:
     scores: list[Score] = []
     headlines: dict[Choice, Floats] = {}
     on_offer = max(1, len(recommender.shelf.by_popularity))
     for choice in plan.choices:
-        answers = cross_fitted.get(choice) or recommender.recommend(replay.requests, *choice)
+        answers = recommender.recommend(replay.requests, *choice)
         outcome = Outcome.of(replay, answers)
         headlines[choice] = outcome.headline(plan.goal)
         top = answers.rank <= TOP

@@ -45,6 +45,9 @@ class Plan(Record, frozen=True):
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as why a window was widened."""
 
+    def of(self, model: str) -> list[Choice]:
+        return [choice for choice in self.choices if choice.model == model]
+
 
 class Interval(Record, frozen=True):
     """An estimate and its 95% interval, bootstrapped over users."""

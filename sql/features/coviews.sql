@@ -17,8 +17,7 @@ pairs as (
     select
         one.item as source,
         other.item,
-        -- Items viewed close together say more about each other.
-        sum((least(one.weight, other.weight) / sqrt(abs(one.place - other.place)))::bigint) as together
+        sum(least(one.weight, other.weight))::bigint as together
     from weighted as one
     join weighted as other on one.user = other.user and one.item <> other.item
     group by all

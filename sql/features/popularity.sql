@@ -1,16 +1,20 @@
--- One row per item, and a last one for any item that is newer. A user counts once for an item, so
--- nobody can make it popular alone.
+-- One row per item, and a last one for any item that is newer. A user counts for an item once, or
+-- with at most ten views, so nobody can make it popular alone.
 with visitors as (
     select
         item,
         count(*) as visitors,
-        count(*) filter (days <= 7) as last_week,
         count(*) filter (sessions > 1) as returners,
         sum(fade(last_at, $day, 1)) as day,
         sum(fade(last_at, $day, 7)) as week,
         sum(fade(last_at, $day, 28)) as month,
         min(first_at) as first_at
     from profile
+    group by item
+),
+weekly as (
+    select item, sum(least(views, 10)) as last_week
+    from (select item, count(*) as views from views where moment >= $day::date - 7 group by user, item)
     group by item
 ),
 buyers as (select item, count(*) as buyers from purchases group by item),
@@ -21,6 +25,7 @@ rates as (
             as per_listed_day
     from (select item, listed_from from items union all select count(*), null from items)
     left join visitors using (item)
+    left join weekly using (item)
     left join buyers using (item)
 )
 select

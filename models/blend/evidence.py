@@ -1,0 +1,132 @@
+"""What is known for and against each candidate: the ranker's features."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from okaeri.models.batch import Batch
+from okaeri.models.blend.candidates import Opinions, Scores
+from okaeri.models.filling import Offer
+from okaeri.models.neural.model import Neural
+from okaeri.models.ragged import Floats, Ints, among, find, heads, pair, unpair
+from okaeri.models.reasons import Reason
+from okaeri.models.store import DAY, MINUTE, NEVER
+
+Columns = dict[str, Floats]
+
+
+class Evidence(NamedTuple):
+    """A row for each candidate, in the order of owner and item."""
+
+    owner: Ints
+    item: Ints
+    proposers: Ints
+    """A bit for each Reason."""
+    reason: Ints
+    features: Columns
+
+
+def weigh_up(batch: Batch, neural: Neural, opinions: Opinions, proposed: Offer) -> Evidence:
+    keyed = np.sort(pair(proposed.owner, proposed.item) << 4 | proposed.reason)
+    first = heads(keyed >> 4)
+    pool = keyed[first] >> 4
+    proposers = np.bincount(first.cumsum() - 1, 1 << (keyed & 15)).astype(np.int64)
+    owner, item = unpair(pool)
+
+    said = {reason: _spread(pool, scores) for reason, scores in opinions.scores.items()}
+    log_chance = neural.logits(opinions.wishes, owner, item) - opinions.log_total[owner]
+    said[Reason.NETWORK] = np.exp(log_chance).astype(np.float32)
+    of_user = _of_user(batch, opinions, owner)
+    features = {
+        "network": np.maximum(log_chance, -15),
+        **_of_sources(said, of_user),
+        **_of_profile(batch, pool, opinions.revisit_chance),
+        **_of_item(batch, owner, item),
+        **of_user,
+        "bought": among(batch.bought, pool),
+    }
+    for name in ("week", "return_rate", "network"):
+        features[f"seen_{name}"] = features["seen"] * features[name]
+    features["seen_breadth"] = features["seen"] * features["breadth"]
+    features["seen_just_now"] = features["seen"] * features["in_visit"]
+    columns = {name: values.astype(np.float32, copy=False) for name, values in features.items()}
+    return Evidence(owner, item, proposers, _reasons(said, columns, proposers), columns)
+
+
+def _spread(pool: Ints, scores: Scores) -> Floats:
+    at, found = find(scores.pairs, pool)
+    return (np.append(scores.value, 0)[at] * found).astype(np.float32)
+
+
+def _of_sources(said: dict[Reason, Floats], of_user: Columns) -> Columns:
+    columns = {}
+    for reason in (Reason.COVIEWED, Reason.OPENED_NEXT, Reason.SAME_QUERY, Reason.SIMILAR_QUERY):
+        if reason in said:
+            name = reason.name.lower()
+            columns[name] = np.log1p(said[reason] * 100)
+            lately = of_user["just_searched" if "query" in name else "in_visit"]
+            columns[f"{name}_lately"] = columns[name] * lately
+    if Reason.AREA in said:
+        columns["area"] = np.sign(said[Reason.AREA])
+    return columns
+
+
+def _of_profile(batch: Batch, pool: Ints, chance: Floats) -> Columns:
+    """Zero for an item that the user has not seen."""
+    at, found = find(pool, pair(batch.profile.owner, batch.profile.rows["item"]))
+    owner, rows = batch.profile.where(found)
+    moment, half_life = batch.moment[owner], batch.state.facts.heat_half_life_days * DAY
+    cooled = 0.5 ** np.minimum((moment - batch.state.cut) / half_life, 30)
+    values = {
+        "seen": 1,
+        "revisit": np.log1p(chance[found] * 1000),
+        "views": np.log(rows["views"]),
+        "sessions": np.log(rows["sessions"]),
+        "dwell": np.log1p(rows["dwell"] / 10_000),
+        "heat": np.log1p(rows["heat"] * cooled * 10),
+        "view_order": 1 / rows["view_order"],
+        "view_depth": np.log(rows["view_order"]),
+        "session_order": np.log(rows["session_order"]),
+        "days": np.log1p((moment - rows["last_at"]) / DAY),
+        "days_known": np.log1p((rows["last_at"] - rows["first_at"]) / DAY),
+    }
+    grid = np.zeros((len(values), len(pool)), np.float32)
+    grid[:, at[found]] = np.broadcast_arrays(*values.values())
+    return dict(zip(values, grid, strict=True))
+
+
+def _of_item(batch: Batch, owner: Ints, item: Ints) -> Columns:
+    rows = batch.state.popularity.take(item, mode="clip")
+    return {
+        "day": np.log(rows["day"] + 0.3),
+        "week": np.log(rows["week"] + 0.3),
+        "month": np.log(rows["month"] + 0.3),
+        "popularity": np.log(rows["popularity"] + 1e-5),
+        "return_rate": np.log((rows["returners"] + 0.5) / (rows["visitors"] + 10)),
+        "buy_rate": np.log((rows["buyers"] + 0.5) / (rows["visitors"] + 10)),
+        "age": np.log1p((batch.state.cut - rows["first_at"]) / DAY),
+    }
+
+
+def _of_user(batch: Batch, opinions: Opinions, owner: Ints) -> Columns:
+    idle = batch.moment - batch.last_view["moment"]
+    columns = {
+        "breadth": np.log1p(np.bincount(batch.profile.owner, minlength=len(batch))),
+        "in_visit": np.exp(-np.minimum(idle / (30 * MINUTE), 30)),
+    }
+    if searches := opinions.searches:
+        searched_at = np.full(len(batch), NEVER)
+        searched_at[searches.owner] = searches.moment
+        columns["just_searched"] = searched_at > batch.last_view["moment"]
+    return {name: values.astype(np.float32)[owner] for name, values in columns.items()}
+
+
+def _reasons(said: dict[Reason, Floats], features: Columns, proposers: Ints) -> Ints:
+    """The source that was surest. The network explains least, so it has to be much surer."""
+    trust = {Reason.SEEN: 0, Reason.NETWORK: 0.3, Reason.AREA: 10}
+    sureness = np.stack([values * trust.get(reason, 1) for reason, values in said.items()])
+    reason = np.array(list(said), np.int8)[sureness.argmax(axis=0)]
+    reason[(features["age"] == 0) & (reason == Reason.NETWORK)] = Reason.NEW
+    reason[proposers == 1 << Reason.REQUESTED] = Reason.REQUESTED
+    reason[features["seen"] > 0] = Reason.SEEN
+    return reason

@@ -1,0 +1,38 @@
+"""Turns evidence into one score: a weighted sum, to which trees may add."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from okaeri.models.blend.evidence import Columns
+from okaeri.models.ragged import Floats
+
+
+class Term(BaseModel, frozen=True):
+    weight: float
+    low: float
+    high: float
+    """A feature is held within what was met in training: a weight says nothing beyond it."""
+
+
+class Ranker(BaseModel, frozen=True):
+    terms: dict[str, Term]
+    trees: str | None = None
+    """LightGBM's text form."""
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.trees)
+
+    def score(self, features: Columns) -> Floats:
+        total = np.zeros(len(features["seen"]), np.float32)
+        for name, term in self.terms.items():
+            total += features[name].clip(term.low, term.high) * np.float32(term.weight)
+        if not self.trees or not len(total):
+            return total
+        inputs = np.stack([total, *(features[name] for name in self.terms)]).T
+        return total + self._booster.predict(inputs, raw_score=True, num_threads=1)

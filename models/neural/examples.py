@@ -1,0 +1,147 @@
+"""The network's training examples, and batches of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from okaeri.models.neural import tokens
+from okaeri.models.neural.encoder import WIDTH
+from okaeri.models.neural.network import Situation, clock, search_inputs
+from okaeri.models.neural.searches import SearchLog
+from okaeri.models.ragged import Floats, Ints
+from okaeri.models.state import HISTORY_LENGTH, State
+from okaeri.models.store import DAY, NEVER
+
+MOST_EXAMPLES = 500_000
+_HALF_LIFE = 7 * DAY
+_ITEMS_WITH_A_VECTOR = 100_000
+_FULL_SOFTMAX_ITEMS = 1_500
+_NEGATIVES = 512
+
+
+class Examples(NamedTuple):
+    """Oldest first."""
+
+    user: Ints
+    moment: Ints
+    target: Ints
+    history: Ints
+    last_view_at: Ints
+
+    @classmethod
+    def of(cls, rows: dict[str, Ints], view_items: Ints, view_moments: Ints) -> Examples:
+        """From `next_item_examples.sql`, and the columns of `views` that it points into."""
+        at = rows["history_end"][:, None] - 1 - np.arange(HISTORY_LENGTH)
+        viewed = at >= rows["history_start"][:, None]
+        return cls(
+            user=rows["user"],
+            moment=rows["moment"],
+            target=rows["item"],
+            history=np.where(viewed, view_items.take(at, mode="clip"), -1),
+            last_view_at=np.where(viewed[:, 0], view_moments.take(at[:, 0], mode="clip"), NEVER),
+        )
+
+
+class Lesson(NamedTuple):
+    """One batch. Items are numbered by their row in `item_rows` and `item_tokens`."""
+
+    situation: Situation
+    target: Any
+    weight: Any
+    choices: Any
+    """The items in the softmax, beside each example's own history."""
+    item_rows: Any
+    item_tokens: Any
+    prior: Any
+    log_inclusion: Any
+    """Of each choice: the log of its chance to be among them."""
+
+
+@dataclass
+class Lessons:
+    """Both variants are taught from the same batches; one is also shown the searches."""
+
+    examples: Examples
+    state: State
+    searches: SearchLog | None
+    weigh_by_age: bool
+    seed: int
+    prior: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        examples, items = self.examples, len(self.state.items)
+        age = (self.state.cut - examples.moment) / _HALF_LIFE
+        self.weight = 0.5 ** (age - age.min()) if self.weigh_by_age else np.ones(len(age))
+        self.weight /= self.weight.mean()
+
+        # An item that is met once has only its tokens and its prior; row 0 stays zero.
+        met = np.concatenate([examples.target, examples.history[examples.history >= 0]])
+        counts = np.bincount(met, minlength=items)
+        common = np.argsort(-counts, kind="stable")[: min(_ITEMS_WITH_A_VECTOR, (counts > 1).sum())]
+        self.item_row = np.zeros(items, np.int64)
+        self.item_row[common] = 1 + np.arange(len(common))
+
+        hashes = tokens.hashed_tokens(self.state.items)
+        self.item_vocabulary = tokens.vocabulary(hashes)
+        self.item_tokens = tokens.numbered(hashes, self.item_vocabulary)
+        users, self._user_row = np.unique(examples.user, return_inverse=True)
+        hashes = tokens.hashed_tokens(self.state.users.take(users))
+        self.user_vocabulary = tokens.vocabulary(hashes)
+        self._user_tokens = tokens.numbered(hashes, self.user_vocabulary)
+        self.mean_vector = self._mean_vector()
+        self._random = np.random.default_rng(self.seed)
+
+    def count_until(self, end: int) -> None:
+        """Start each item's score from its share of these first targets."""
+        counts = np.bincount(self.examples.target[:end], self.weight[:end], len(self.item_row))
+        counts += 0.2
+        self.prior = np.log(counts / counts.sum())
+        self._cumulative = (counts / counts.sum()).cumsum()
+
+    def _mean_vector(self) -> Floats:
+        """Over the training users who have searches, each at their last example."""
+        total, users = np.zeros(2 * WIDTH), 0
+        lasts = len(self._user_row) - 1 - np.unique(self._user_row[::-1], return_index=True)[1]
+        for at in np.array_split(lasts, 1 + len(lasts) // 5_000) if self.searches else ():
+            assert self.searches
+            found = self.searches.stored(self.examples.user[at], self.examples.moment[at])
+            total += search_inputs(found, self.examples.moment[at], 0 * total, False)[0].sum(0)
+            users += len(found.latest)
+        return (total / max(users, 1)).astype(np.float32)
+
+    def __call__(self, at: Ints) -> Lesson:
+        user, moment, target, history, last_view_at = (column[at] for column in self.examples)
+        choices, log_inclusion = self._choices(target)
+        items = np.unique(np.concatenate([choices, history[history >= 0]]))
+        situation = Situation(
+            history=np.where(history >= 0, items.searchsorted(history), -1),
+            view_clock=clock(moment, last_view_at),
+            user_tokens=self._user_tokens[self._user_row[at]],
+        )
+        if self.searches:
+            found, live = self.searches.stored(user, moment), self.searches.timing.live
+            situation = Situation(
+                *situation[:3], *search_inputs(found, moment, self.mean_vector, live)
+            )
+        return Lesson(
+            situation,
+            items.searchsorted(target),
+            self.weight[at],
+            items.searchsorted(choices),
+            self.item_row[items],
+            self.item_tokens[items],
+            self.prior[items],
+            log_inclusion,
+        )
+
+    def _choices(self, target: Ints) -> tuple[Ints, Floats]:
+        """Every item of a small catalogue; else the targets, and negatives drawn by their prior."""
+        if len(self.prior) <= _FULL_SOFTMAX_ITEMS:
+            return np.arange(len(self.prior)), np.zeros(len(self.prior))
+        drawn = self._cumulative[:-1].searchsorted(self._random.random(_NEGATIVES))
+        choices = np.unique(np.concatenate([target, drawn]))
+        missed = np.log1p(-np.exp(self.prior[choices])) * (len(target) + _NEGATIVES)
+        return choices, np.log(-np.expm1(missed))

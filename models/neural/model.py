@@ -1,0 +1,143 @@
+"""Serves the next-item network."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from okaeri.models import sources
+from okaeri.models.batch import Batch
+from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
+from okaeri.models.eligibility import Eligibility
+from okaeri.models.filling import Offer, Slots, Step
+from okaeri.models.model import Model
+from okaeri.models.neural import network, tokens
+from okaeri.models.neural.searches import Searches, SearchLog
+from okaeri.models.neural.weights import Weights, read_weights
+from okaeri.models.ragged import Floats, Ints, find, pair, place
+from okaeri.models.reasons import Reason
+from okaeri.models.state import HISTORY_LENGTH
+
+_CELLS_AT_ONCE = 1_000_000
+
+
+class Wishes(NamedTuple):
+    """What the hidden layer made of each request."""
+
+    vector: Floats
+    history: Ints
+    bonus: Floats
+
+
+class Lineup(NamedTuple):
+    """Some sorted items, with their weights side by side for scoring."""
+
+    items: Ints
+    vectors: Floats
+    bias: Floats
+
+
+class Neural(Model):
+    name = "neural"
+    variants = (WITH_SEARCH, WITHOUT_SEARCH)
+    batch_size = 2_000
+
+    def steps(self) -> Sequence[Step]:
+        return [self._likeliest, sources.popular]
+
+    def _likeliest(self, slots: Slots) -> Iterator[Offer]:
+        wishes = self.wishes(slots.batch, self.searches(slots.batch))
+        yield self.best(wishes, self._on_offer, slots.eligible, int(slots.missing.max()))[0]
+
+    @cached_property
+    def search_log(self) -> SearchLog | None:
+        if self.variant != WITH_SEARCH:
+            return None
+        return SearchLog(self.parts["searches"], self.parts["encoder"])
+
+    def searches(self, batch: Batch) -> Searches | None:
+        return self.search_log and self.search_log.of_batch(batch)
+
+    def wishes(self, batch: Batch, searches: Searches | None) -> Wishes:
+        weights, (owner, rows) = self._weights, batch.history
+        history = np.full((len(batch), HISTORY_LENGTH), -1)
+        history[owner, place(owner)] = rows["item"]
+        situation = network.Situation(
+            history,
+            network.clock(batch.moment, batch.last_view["moment"]),
+            self._user_tokens(batch),
+        )
+        if searches and self.search_log:
+            live = self.search_log.timing.live
+            inputs = network.search_inputs(searches, batch.moment, weights["mean_vector"], live)
+            situation = network.Situation(*situation[:3], *inputs)
+        vectors = weights["item_vector"].take(history, axis=0, mode="clip")
+        vector, bonus = network.forward(np, weights, situation, vectors)
+        return Wishes(vector, history, bonus)
+
+    def line_up(self, items: Ints) -> Lineup:
+        vectors = np.ascontiguousarray(self._weights["item_vector"][items].T)
+        # Items that the network cannot tell apart must still come in one order.
+        return Lineup(items, vectors, self._weights["item_bias"][items] - 1e-12 * items)
+
+    def best(
+        self, wishes: Wishes, among: Lineup, eligible: Eligibility, most: int
+    ) -> tuple[Offer, Floats]:
+        """Each request's likeliest eligible items, and the log of its softmax's denominator."""
+        size, most = len(wishes.vector), min(most, len(among.items))
+        offers, log_total = [], np.zeros(size)
+        step = max(8, _CELLS_AT_ONCE // max(1, len(among.items)))
+        for start in range(0, size if most else 0, step):
+            some = slice(start, min(start + step, size))
+            logits = wishes.vector[some] @ among.vectors
+            logits += among.bias
+            column, found = find(among.items, wishes.history[some].ravel())
+            row = np.flatnonzero(found) // HISTORY_LENGTH
+            logits[row, column[found]] += wishes.bonus[some].ravel()[found]
+            chances = logits.astype(np.float32)
+            chances -= (peak := chances.max(axis=1, keepdims=True))
+            log_total[some] = peak[:, 0] + np.log(np.exp(chances, out=chances).sum(axis=1))
+
+            np.copyto(logits, -np.inf, where=~eligible.of_grid(some, among.items))
+            column = logits.argpartition(-most, axis=1)[:, -most:]
+            kept = np.take_along_axis(logits, column, axis=1)
+            row, at = np.arange(len(kept)).repeat(most), (-kept).argsort(axis=1).ravel()
+            chance = np.exp(kept[row, at] - log_total[start + row])
+            offer = Offer.of(start + row, among.items[column[row, at]], chance, Reason.NETWORK)
+            offers.append(offer.where(kept[row, at] > -np.inf))
+        return Offer.joined(offers), log_total
+
+    def logits(self, wishes: Wishes, owner: Ints, item: Ints) -> Floats:
+        """The same scores, for given pairs in order."""
+        vectors = self._weights["item_vector"].take(item, axis=0, mode="clip")
+        logits = np.einsum("ij,ij->i", wishes.vector[owner], vectors)
+        row, position = np.nonzero(wishes.history >= 0)
+        at, found = find(pair(owner, item), pair(row, wishes.history[row, position]))
+        logits[at[found]] += wishes.bonus[row, position][found]
+        return logits + self._weights["item_bias"].take(item, mode="clip")
+
+    @cached_property
+    def _on_offer(self) -> Lineup:
+        return self.line_up(np.sort(self.shelf.by_popularity))
+
+    @cached_property
+    def _weights(self) -> Weights:
+        """Items that are newer than the version are known by their title and attributes."""
+        weights = read_weights(self.parts[Choice(Neural.name, self.variant).part])
+        hashes = tokens.hashed_tokens(self.shelf.items.slice(self.shelf.trained))
+        new = network.bag(
+            weights["item_token"], tokens.numbered(hashes, weights["item_vocabulary"])
+        )
+        unknown = np.zeros((1, network.ITEM_WIDTH))
+        weights["item_vector"] = np.concatenate([weights["item_vector"], new, unknown])
+        typical = np.full(len(new) + 1, np.median(weights["item_bias"]))
+        weights["item_bias"] = np.concatenate([weights["item_bias"], typical])
+        return weights
+
+    def _user_tokens(self, batch: Batch) -> Ints:
+        if not len(known := self._weights["user_vocabulary"]):
+            return np.zeros((len(batch), 0), np.int64)
+        users = self.state.users.take(pa.array(batch.user, mask=batch.user < 0))
+        return tokens.numbered(tokens.hashed_tokens(users), known)

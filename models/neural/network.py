@@ -1,0 +1,100 @@
+"""The next-item network: one hidden layer, then a softmax over items.
+
+As in the encoder, the arithmetic serves both PyTorch and NumPy.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from okaeri.models.neural.encoder import WIDTH
+from okaeri.models.neural.searches import Searches
+from okaeri.models.neural.user_vector import pool
+from okaeri.models.ragged import Floats, Ints
+from okaeri.models.state import HISTORY_LENGTH
+from okaeri.models.store import DAY, MINUTE, NEVER
+
+ITEM_WIDTH = 64
+HIDDEN_WIDTH = 256
+
+_TIME_SCALES = np.array([MINUTE, 30 * MINUTE, DAY, 7 * DAY])
+CLOCK_WIDTH = len(_TIME_SCALES)
+
+
+class Situation(NamedTuple):
+    """The network's input, a row for each example or request."""
+
+    history: Any
+    """The latest items, newest first; -1 beyond the user's first view."""
+    view_clock: Any
+    user_tokens: Any
+    search: Any = None
+    """The user vector. This and what follows are None without search."""
+    last_query: Any = None
+    search_clock: Any = None
+
+
+def clock(moment: Ints, last_at: Ints) -> Floats:
+    """How lately something happened, on several scales: 1 for just now, 0 for long ago or never."""
+    return np.exp(np.maximum((last_at - moment)[:, None] / _TIME_SCALES, -30))
+
+
+def search_inputs(
+    searches: Searches, moment: Ints, mean_vector: Floats, live: bool
+) -> tuple[Floats, Floats, Floats]:
+    """The last three fields of a Situation. A user with no searches gets the mean vector."""
+    size, latest = len(moment), searches.latest
+    owners, vectors = searches.owner[latest], searches.vectors.astype(np.float32)
+    pooled = np.tile(mean_vector, (size, 1))
+    last_query, last_at = np.zeros((size, WIDTH), mean_vector.dtype), np.full(size, NEVER)
+    if len(latest):
+        pooled[owners] = pool(vectors, np.diff(latest, prepend=-1))
+        last_query[owners] = vectors[latest]
+        # Frozen searches are older when served than in any example, so their age is no input.
+        last_at[owners] = searches.moment[latest] if live else moment[owners]
+    return pooled, last_query, clock(moment, last_at)
+
+
+def bag(table: Any, tokens: Any) -> Any:
+    """The tokens' vectors, summed and scaled to the length of one."""
+    present = tokens > 0
+    return (table[tokens] * present[..., None]).sum(-2) / present.sum(-1).clip(min=1)[
+        ..., None
+    ] ** 0.5
+
+
+def forward(
+    xp: Any, weights: Mapping[str, Any], situation: Situation, history_vectors: Any
+) -> tuple[Any, Any]:
+    """The vector that items are scored against, and a bonus for each item of the history.
+
+    The paper's recipe has no weights for the inputs that Okaeri adds, and so skips them.
+    """
+    viewed = situation.history >= 0
+    history_vectors = history_vectors * viewed[..., None]
+    inputs = {
+        "history": history_vectors.sum(1) / viewed.sum(1).clip(min=1)[:, None],
+        "user": bag(weights["user_token"], situation.user_tokens),
+        "search": situation.search,
+        "last_item": history_vectors[:, 0],
+        "item_before": history_vectors[:, 1],
+        "view_clock": situation.view_clock,
+        "last_query": situation.last_query,
+        "search_clock": situation.search_clock,
+    }
+    hidden = weights["hidden_bias"]
+    for name, values in inputs.items():
+        if f"from_{name}" in weights:
+            hidden = hidden + values @ weights[f"from_{name}"]
+    hidden = hidden.clip(min=0)
+    wish = hidden @ weights["to_item"]
+    if "to_repeat" not in weights:
+        return wish, 0 * history_vectors[..., 0]
+    # The item on screen is never a target, so it borrows the bonus of the one before.
+    by_position = (hidden @ weights["to_repeat"] + weights["repeat_bias"])[:, _BONUS_OF_POSITION]
+    same_item = situation.history[:, :, None] == situation.history[:, None, :]
+    return wish, xp.amax(by_position[:, None, :] - 1e4 * ~same_item, 2) * viewed
+
+
+_BONUS_OF_POSITION = [0, *range(HISTORY_LENGTH - 1)]

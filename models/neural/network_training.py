@@ -1,0 +1,148 @@
+"""Trains the next-item network, stopping early on the latest examples."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding
+
+from okaeri.models.neural import network
+from okaeri.models.neural.encoder import WIDTH
+from okaeri.models.neural.examples import Lesson, Lessons
+from okaeri.models.neural.network import CLOCK_WIDTH, HIDDEN_WIDTH, ITEM_WIDTH
+from okaeri.models.neural.training import Learner, batches, fit, initial
+from okaeri.models.neural.weights import Weights
+from okaeri.models.state import HISTORY_LENGTH
+from okaeri.settings.models import Neural
+
+log = logging.getLogger(__name__)
+
+_LEARNING_RATE = 0.004
+_DECAY_AN_EPOCH = 0.75
+_WEIGHT_DECAY = 0.05
+_INPUT_DROPOUT = 0.2
+_LEAST_GAIN = 0.002
+_MOST_HELD_BACK = 5_000
+_EXCLUDED = -1e4
+
+
+class _NetworkLearner(Learner):
+    learning_rate = _LEARNING_RATE
+
+    def _loss(self, lesson: Lesson) -> torch.Tensor:
+        weights, history = self.weights, lesson.situation.history
+        vectors = embedding(lesson.item_rows, weights["item"], padding_idx=0)
+        vectors = vectors + network.bag(weights["item_token"], lesson.item_tokens)
+        bias = lesson.prior + embedding(lesson.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
+        own = history.clip(min=0)
+        own_vectors = embedding(own, vectors)
+        shown = torch.dropout(own_vectors, _INPUT_DROPOUT, self.training)
+        wish, bonus = network.forward(torch, weights, lesson.situation, shown)
+
+        # The history's items are always in the softmax, each once; the one on screen never.
+        own_logits = (own_vectors @ wish[:, :, None])[:, :, 0] + bias[own] + bonus
+        repeated = (history[:, :, None] == history[:, None, :]).tril(-1).any(2)
+        counted = (history >= 0) & ~repeated & (history != history[:, :1])
+        own_logits = own_logits.masked_fill(~counted, _EXCLUDED)
+
+        spare = len(lesson.choices)
+        column = history.new_full((len(vectors) + 1,), spare)
+        column[lesson.choices] = torch.arange(spare, device=history.device)
+        offset = bias[lesson.choices] - lesson.log_inclusion
+        logits = torch.addmm(offset, wish, vectors[lesson.choices].T)
+        logits = torch.cat([logits, own_logits[:, :1], own_logits], 1)
+        logits.scatter_(1, column[history], _EXCLUDED)
+
+        is_own = counted & (history == lesson.target[:, None])
+        answer = torch.where(
+            is_own.any(1), spare + 1 + is_own.int().argmax(1), column[lesson.target]
+        )
+        losses = torch.nn.functional.cross_entropy(logits, answer, reduction="none")
+        return (losses * lesson.weight).mean() / (1 if self.training else lesson.weight.mean())
+
+    def training_step(self, lesson: Lesson, _: int) -> torch.Tensor:
+        return self.record("training_loss", self._loss(lesson))
+
+    def validation_step(self, lesson: Lesson, _: int) -> None:
+        self.record("validation_loss", self._loss(lesson))
+
+    def on_train_epoch_end(self) -> None:
+        curves = self.curves()
+        log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
+        *earlier, last = curves.get("validation_loss", [0])
+        stalled = bool(earlier) and last > min(earlier) - _LEAST_GAIN
+        self.trainer.should_stop = self.trainer.strategy.broadcast(stalled)
+
+    def configure_optimizers(self) -> Any:
+        optimizer = torch.optim.AdamW(
+            self.parameters(), self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
+        )
+        return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
+
+
+def train_network(
+    lessons: Lessons, settings: Neural, seed: int, epochs: int | None
+) -> tuple[Weights, dict[str, list[float]]]:
+    """Weights and loss curves, after `epochs` or, without that, as many as early stopping allows."""
+    torch.manual_seed(seed)
+    total = len(lessons.weight)
+    size = int(np.clip(total // 200, 64, 1_024))
+    held_back = 0 if epochs else min(total // 10, _MOST_HELD_BACK)
+    earlier, latest = range(total - held_back), range(total - held_back, total)
+    most = epochs or settings.max_epochs
+    weights = initial(seed, _shapes(lessons, settings))
+    weights["item"][0] = 0
+    learner = _NetworkLearner(weights, ["training_loss", "validation_loss"], most)
+
+    lessons.count_until(len(earlier))
+    validation = batches(latest, lessons, 1_024) if latest else None
+    fit(learner, batches(earlier, lessons, size, seed), validation, most, settings.devices)
+    curves = learner.curves()
+    epochs = len(curves["training_loss"])
+    if latest:
+        # The examples held back are the freshest, and too good to waste.
+        lessons.count_until(total)
+        learner.learning_rate *= _DECAY_AN_EPOCH**epochs / 2
+        learner.loss_sums.zero_()
+        fit(learner, batches(latest, lessons, size, seed), None, 1, settings.devices)
+    return _for_serving(learner.arrays(), lessons), curves
+
+
+def _shapes(lessons: Lessons, settings: Neural) -> dict[str, tuple[tuple[int, ...], float]]:
+    inputs = {"history": ITEM_WIDTH, "user": ITEM_WIDTH}
+    added = {"last_item": ITEM_WIDTH, "item_before": ITEM_WIDTH, "view_clock": CLOCK_WIDTH}
+    if lessons.searches:
+        inputs["search"] = 2 * WIDTH
+        added |= {"last_query": WIDTH, "search_clock": CLOCK_WIDTH}
+    items = int(lessons.item_row.max()) + 1
+    shapes: dict[str, tuple[tuple[int, ...], float]] = {
+        "item": ((items, ITEM_WIDTH), 0.05),
+        "item_bias": ((items, 1), 0.0),
+        "item_token": ((len(lessons.item_vocabulary) + 1, ITEM_WIDTH), 0.05),
+        "user_token": ((len(lessons.user_vocabulary) + 1, ITEM_WIDTH), 0.05),
+        "hidden_bias": ((HIDDEN_WIDTH,), 0.0),
+        "to_item": ((HIDDEN_WIDTH, ITEM_WIDTH), HIDDEN_WIDTH**-0.5),
+    }
+    if settings.recipe == "default":
+        inputs |= added
+        shapes["to_repeat"] = (HIDDEN_WIDTH, HISTORY_LENGTH - 1), 0.0
+        shapes["repeat_bias"] = (HISTORY_LENGTH - 1,), 0.0
+    return shapes | {f"from_{name}": ((n, HIDDEN_WIDTH), 0.15) for name, n in inputs.items()}
+
+
+def _for_serving(weights: Weights, lessons: Lessons) -> Weights:
+    """Each item's own vector and its tokens' are summed once, here."""
+    vectors = weights.pop("item")[lessons.item_row]
+    for start in range(0, len(vectors), 10_000):
+        some = slice(start, start + 10_000)
+        vectors[some] += network.bag(weights["item_token"], lessons.item_tokens[some])
+    return weights | {
+        "item_vector": vectors,
+        "item_bias": (weights["item_bias"][lessons.item_row, 0] + lessons.prior).astype(np.float32),
+        "item_vocabulary": lessons.item_vocabulary,
+        "user_vocabulary": lessons.user_vocabulary,
+        "mean_vector": lessons.mean_vector,
+    }

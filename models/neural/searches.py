@@ -1,0 +1,106 @@
+"""The searches that count for an example or a request. Queries are kept as vectors, never text."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from okaeri.models.batch import Batch
+from okaeri.models.neural.encoder import WIDTH, Encoder, normalise
+from okaeri.models.neural.user_vector import MOST_SEARCHES
+from okaeri.models.ragged import Floats, Ints, find, heads, place, spans
+from okaeri.models.store import DAY, NEVER, Table, read_array, text_key
+
+
+class Timing(BaseModel, frozen=True):
+    live: bool
+    days: int
+
+
+class Searches(NamedTuple):
+    """Grouped by owner, in time order."""
+
+    owner: Ints
+    moment: Ints
+    query: Ints
+    """The query's number, or -1 if training never saw it."""
+    vectors: Floats
+
+    @property
+    def latest(self) -> Ints:
+        """The row of each owner's last search."""
+        return np.flatnonzero(heads(self.owner[::-1])[::-1])
+
+
+class SearchLog:
+    def __init__(self, folder: Path, encoder: Path) -> None:
+        self.timing = Timing.model_validate_json((folder / "timing.json").read_bytes())
+        self.keys: Ints = read_array(folder / "keys.npy")
+        """Each query's `text_key`, in order: its position is the query's number."""
+        self.vectors: Floats = read_array(folder / "vectors.npy")
+        self._by_user = Table(folder / "user_searches")
+        self._encoder_folder = encoder
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self._encoder_folder)
+
+    def stored(self, user: Ints, moment: Ints) -> Searches:
+        """Frozen: all that is stored. Live: the days strictly before each moment."""
+        starts, lengths = self._by_user.span(user)
+        ends = starts + lengths
+        if self.timing.live:
+            times = self._by_user.rows["moment"]
+            ends = _first_from(times, starts, ends, moment)
+            starts = _first_from(times, starts, ends, moment - self.timing.days * DAY)
+        starts = np.maximum(starts, ends - MOST_SEARCHES)
+        owner, at = spans(starts, ends - starts)
+        rows = self._by_user.rows.take(at)
+        return Searches(owner, rows["moment"], rows["query"], self.vectors[rows["query"]])
+
+    def of_batch(self, batch: Batch) -> Searches:
+        stored = self.stored(batch.user, batch.moment)
+        if not batch.searches:
+            return stored
+        # A request's own searches add what is newer; when frozen, only for a user with none.
+        known_until = np.full(len(batch), NEVER)
+        known_until[stored.owner] = stored.moment if self.timing.live else -NEVER
+        known_until = np.maximum(known_until, batch.moment - self.timing.days * DAY - 1)
+        own = [
+            (owner, moment, query)
+            for owner, moment, search in batch.searches
+            if moment > known_until[owner] and (query := normalise(search.query))
+        ]
+        if not own:
+            return stored
+        owners, moments, queries = zip(*own, strict=True)
+        keys = np.array([text_key(query) for query in queries])
+        newer = Searches(np.array(owners), np.array(moments), *self._look_up(queries, keys))
+        both = Searches(*map(np.concatenate, zip(stored, newer, strict=True)))
+        keys = np.concatenate([self.keys[stored.query], keys])
+        order = np.lexsort((keys, both.moment, both.owner))
+        owner = both.owner[order]
+        order = order[np.bincount(owner)[owner] - place(owner) <= MOST_SEARCHES]
+        return Searches(*(column[order] for column in both))
+
+    def _look_up(self, queries: tuple[str, ...], keys: Ints) -> tuple[Ints, Floats]:
+        at, known = find(self.keys, keys)
+        vectors = np.empty((len(queries), WIDTH), np.float16)
+        vectors[known] = self.vectors[at[known]]
+        if not known.all():
+            vectors[~known] = self._encoder.encode([queries[i] for i in np.flatnonzero(~known)])
+        return np.where(known, at, -1), vectors
+
+
+def _first_from(times: Ints, low: Ints, high: Ints, moment: Ints) -> Ints:
+    """A binary search in each span at once: the first position whose time is not before `moment`."""
+    while (unsettled := low < high).any():
+        middle = (low + high) // 2
+        earlier = times[np.minimum(middle, len(times) - 1)] < moment
+        low = np.where(unsettled & earlier, middle + 1, low)
+        high = np.where(unsettled & ~earlier, middle, high)
+    return low

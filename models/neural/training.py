@@ -1,0 +1,117 @@
+"""What the encoder's and the network's training share."""
+
+import logging
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import lightning
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from okaeri.errors import OkaeriError
+from okaeri.models.neural.weights import Weights
+from okaeri.models.ragged import Ints
+
+
+class Learner(lightning.LightningModule):
+    """Named weights, and loss curves that survive training in other processes."""
+
+    def __init__(self, weights: Mapping[str, torch.Tensor], curves: list[str], epochs: int) -> None:
+        super().__init__()
+        self.weights = torch.nn.ParameterDict(dict(weights))
+        self._curve_names = curves
+        self.loss_sums: torch.Tensor
+        self.register_buffer("loss_sums", torch.zeros(len(curves), epochs, 2))
+
+    def record(self, curve: str, loss: torch.Tensor) -> torch.Tensor:
+        if not loss.isfinite():
+            raise OkaeriError(f"Training diverged: {curve} is {loss.item()}.")
+        sums = self.loss_sums[self._curve_names.index(curve), self.current_epoch]
+        sums[0] += loss.detach()
+        sums[1] += 1
+        return loss
+
+    def curves(self) -> dict[str, list[float]]:
+        return {
+            name: [total / count for total, count in sums.tolist() if count]
+            for name, sums in zip(self._curve_names, self.loss_sums, strict=True)
+            if sums.any()
+        }
+
+    def arrays(self) -> Weights:
+        return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}
+
+
+def initial(
+    seed: int, shapes: Mapping[str, tuple[tuple[int, ...], float]]
+) -> dict[str, torch.Tensor]:
+    """Normal weights by name, shape and spread. One that two variants share starts the same."""
+    return {
+        name: torch.from_numpy(
+            spread
+            * np.random.default_rng([seed, *name.encode()]).standard_normal(shape, np.float32)
+        )
+        for name, (shape, spread) in shapes.items()
+    }
+
+
+class _Positions(Dataset[int]):
+    def __init__(self, positions: range, build: Callable[[Ints], Any]) -> None:
+        self._positions, self._build = positions, build
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitems__(self, chosen: list[int]) -> Any:
+        return self._build(np.array(chosen) + self._positions.start)
+
+
+def batches(
+    positions: range, build: Callable[[Ints], Any], size: int, seed: int | None = None
+) -> DataLoader[int]:
+    """Batches that `build` makes from the examples' positions; shuffled if there is a seed."""
+    return DataLoader(
+        _Positions(positions, build),
+        batch_size=size,
+        shuffle=seed is not None,
+        generator=torch.Generator().manual_seed(seed or 0),
+        collate_fn=_as_tensors,
+    )
+
+
+def _as_tensors(batch: Any) -> Any:
+    if isinstance(batch, np.ndarray):
+        return torch.from_numpy(batch.astype(np.float32 if batch.dtype.kind == "f" else np.int64))
+    if isinstance(batch, tuple):
+        return type(batch)(*map(_as_tensors, batch))
+    return batch
+
+
+def fit(
+    learner: Learner,
+    training: DataLoader[int],
+    validation: DataLoader[int] | None,
+    epochs: int,
+    devices: int,
+) -> None:
+    """On GPUs where there are any, and without Lightning's chatter or files."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"lightning\.")
+        trainer = lightning.Trainer(
+            max_epochs=epochs,
+            accelerator="cuda" if torch.cuda.is_available() else "cpu",
+            devices=devices,
+            # Plain ddp would run the whole command again in each process.
+            strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
+            deterministic="warn",
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+        )
+        trainer.fit(learner, training, validation)

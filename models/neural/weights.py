@@ -1,0 +1,43 @@
+"""Learned weights on disk."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save
+
+Weights = dict[str, NDArray[Any]]
+
+
+def write_weights(folder: Path, weights: Mapping[str, NDArray[Any]]) -> None:
+    contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+    (folder / "weights.safetensors").write_bytes(save(contiguous))
+
+
+def read_weights(folder: Path) -> Weights:
+    """In double precision. A matrix product's rounding depends on how many rows it has, and in
+    single precision that would let one request change the order of another's list."""
+    return {
+        name: array.astype(np.float64) if array.dtype.kind == "f" else array
+        for name, array in load_file(folder / "weights.safetensors").items()
+    }
+
+
+class Training(BaseModel, frozen=True):
+    """How the weights beside it came about."""
+
+    curves: dict[str, list[float]]
+
+    @property
+    def epochs(self) -> int:
+        return max(map(len, self.curves.values()))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Training":
+        return cls.model_validate_json((folder / "training.json").read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / "training.json").write_text(self.model_dump_json(), encoding="utf-8")

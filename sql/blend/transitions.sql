@@ -1,0 +1,19 @@
+-- One row per item and one of the items most often opened right after it, the likeliest first.
+with steps as (
+    select user, item, moment, lag(item) over () as source, lag(user) over () as source_user,
+        lag(moment) over () as source_at
+    from (from views order by position)
+),
+once_a_user as (
+    select source, item, max(moment) as moment
+    from steps
+    where source_user = user and source <> item and source_at < moment
+    group by source, item, user
+),
+weights as (
+    select source, item, sum(fade(moment, $day, 14)) as weight from once_a_user group by source, item
+)
+select source, item, (weight / (sum(weight) over (partition by source) + 2e9))::float as probability
+from weights
+qualify row_number() over (partition by source order by weight desc, item) <= $links_kept
+order by source, weight desc, item

@@ -1,0 +1,50 @@
+"""Trains the next-item network."""
+
+from pathlib import Path
+
+import numpy as np
+
+from okaeri.errors import InputError
+from okaeri.models.neural.examples import MOST_EXAMPLES, Examples, Lessons
+from okaeri.models.neural.searches import SearchLog
+from okaeri.models.neural.weights import Training, write_weights
+from okaeri.tasks.cache import cached
+from okaeri.tasks.features import Features
+
+
+def fit_network(
+    features: Features, searches: Path | None, encoder: Path | None, epochs: int | None
+) -> Path:
+    """Learn the next item. Without `epochs`, early stopping finds them."""
+    settings = features.workspace.settings
+
+    def build(folder: Path) -> None:
+        from okaeri.models.neural.network_training import train_network
+
+        lessons = Lessons(
+            next_item_examples(features),
+            features.state(),
+            searches and encoder and SearchLog(searches, encoder),
+            weigh_by_age=settings.neural.recipe == "default",
+            seed=settings.seed,
+        )
+        weights, curves = train_network(lessons, settings.neural, settings.seed, epochs)
+        write_weights(folder, weights)
+        Training(curves=curves).write(folder)
+
+    inputs = (features.folder.name, searches and searches.name, settings.neural, settings.seed)
+    return cached(features.workspace, "network", (inputs, epochs), build)
+
+
+def next_item_examples(features: Features) -> Examples:
+    with features.open() as (db, parameters):
+        rows = db.run("neural/next_item_examples", most_examples=MOST_EXAMPLES, **parameters)
+        examples, views = (
+            rows.fetchnumpy(),
+            db.connection.table("views").select("item, moment").fetchnumpy(),
+        )
+    if not len(examples["item"]):
+        cut = features.cut
+        raise InputError(f"Nothing was viewed from {cut.targets_from} to {cut.day} to learn from.")
+    examples["moment"] = examples["moment"].view(np.int64)
+    return Examples.of(examples, views["item"], views["moment"].view(np.int64))

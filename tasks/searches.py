@@ -1,0 +1,89 @@
+"""Trains the query encoder, and turns the search log into vectors."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from okaeri.models.neural.encoder import Encoder, normalise
+from okaeri.models.neural.searches import Timing
+from okaeri.models.neural.weights import Training, write_weights
+from okaeri.models.ragged import Ints
+from okaeri.models.store import text_key
+from okaeri.sql import Database
+from okaeri.tasks.cache import cached
+from okaeri.tasks.features import Features, store
+from okaeri.tasks.logs import Logs
+from okaeri.tasks.past import open_past
+from okaeri.tasks.plan import OBSERVED_DAYS
+from okaeri.tasks.results import Cut
+from okaeri.workspace import Workspace
+
+_MOST_PAIRS = 500_000
+
+
+def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
+    """Learn what queries mean from which follow which. When frozen, once a week."""
+    settings, since = workspace.settings, cut.encoder_until - timedelta(OBSERVED_DAYS)
+
+    def build(folder: Path) -> None:
+        from okaeri.models.neural.encoder_training import train_encoder
+
+        parameters = {
+            "since": since,
+            "most_pairs": _MOST_PAIRS,
+            "until": cut.encoder_until,
+            "view_event": cut.view_event,
+        }
+        with open_past(workspace, logs, cut.encoder_until) as db:
+            _, queries = _number_queries(db, since, cut.encoder_until)
+            db.create("neural/opened_after_query", **parameters)
+            pairs, targets = (
+                np.column_stack(list(db.run(query, **parameters).fetchnumpy().values()))
+                for query in ("neural/query_pairs", "neural/query_targets")
+            )
+        weights, curves = train_encoder(queries, pairs, targets, settings.neural, settings.seed)
+        write_weights(folder, weights)
+        Training(curves=curves).write(folder)
+
+    inputs = (cut.encoder_until, cut.encoder_fingerprint, cut.view_event)
+    return cached(workspace, "encoder", (inputs, settings.neural, settings.seed), build)
+
+
+def encode_searches(features: Features, encoder: Path) -> Path:
+    """A vector for each query, each user's searches, and what was opened after each query."""
+    settings, cut = features.workspace.settings, features.cut
+    timing = Timing(live=settings.search_timing == "live", days=settings.neural.search_days)
+
+    def build(folder: Path) -> None:
+        with features.open() as (db, parameters):
+            keys, queries = _number_queries(db, cut.searches_from, cut.searches_until)
+            store(db, "neural/user_searches", folder / "user_searches", **parameters)
+            db.create(
+                "neural/opened_after_query",
+                since=cut.searches_from,
+                until=cut.searches_until,
+                **parameters,
+            )
+            store(db, "blend/query_items", folder / "query_items", **parameters)
+        np.save(folder / "keys.npy", keys)
+        np.save(folder / "vectors.npy", Encoder(encoder).encode(queries))
+        (folder / "timing.json").write_text(timing.model_dump_json(), encoding="utf-8")
+
+    inputs = (features.folder.name, encoder.name, timing)
+    return cached(features.workspace, "searches", inputs, build)
+
+
+def _number_queries(db: Database, since: date, until: date) -> tuple[Ints, list[str]]:
+    """Make `queries`, in which all spellings of one query have one number. DuckDB has no NFKC."""
+    typed = db.run("neural/spellings", since=since, until=until).to_arrow_table()["query"]
+    normalised = [normalise(query) for query in typed.to_pylist()]
+    meaningful = np.array([bool(query) for query in normalised], bool)
+    normalised = list(filter(None, normalised))
+    all_keys = np.array([text_key(query) for query in normalised], np.int64)
+    keys, first, number = np.unique(all_keys, return_index=True, return_inverse=True)
+    db.connection.register(
+        "queries", pa.table({"query": typed.filter(meaningful), "number": number})
+    )
+    return keys, [normalised[at] for at in first]
