@@ -1,8 +1,10 @@
 """A version: an immutable folder of parts, and the manifest that vouches for them."""
 
+import fcntl
 import json
 import os
 import shutil
+import weakref
 import zlib
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -75,14 +77,32 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def open_version(folder: Path) -> Manifest:
-    """The manifest, once every file has proved to be what was published."""
+    """The manifest, once every file has proved to be what was published.
+
+    The version is in use, and safe from pruning, for as long as the manifest is kept.
+    """
     manifest = read_manifest(folder)
+    pin = (folder / MANIFEST).open("rb")
+    weakref.finalize(manifest, pin.close)
+    fcntl.flock(pin, fcntl.LOCK_SH)
     for name, stamp in manifest.files.items():
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
         if _stamp(folder / name) != stamp:
             raise _damaged(folder, f"{name} has changed")
     return manifest
+
+
+def in_use(folder: Path) -> bool:
+    """Whether any process keeps a manifest that `open_version` gave it."""
+    try:
+        with (folder / MANIFEST).open("rb") as pin:
+            fcntl.flock(pin, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def stamps(parts: Mapping[str, Path]) -> dict[str, Stamp]:

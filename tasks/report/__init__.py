@@ -1,1 +1,49 @@
-"""The HTML report of a training run."""
+"""A run's report: one HTML file that needs no script and no network."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from okaeri.files import atomic
+from okaeri.tasks.backtest import Backtest
+from okaeri.tasks.logs import Logs
+from okaeri.tasks.outcome import METRIC_NAMES, Outcome, conclusions
+from okaeri.tasks.report import charts
+from okaeri.workspace import Workspace
+
+
+def write_report(workspace: Workspace, logs: Logs, outcome: Outcome) -> Path:
+    """The verdict, the comparison, what the models learned, and the checks of the data."""
+    name = outcome.version or f"{outcome.as_of}-refused"
+    return _write(workspace, name, "run", outcome=outcome, summary=logs.summary)
+
+
+def write_backtest_report(workspace: Workspace, backtest: Backtest) -> Path:
+    name = f"backtest-{min(backtest.evaluations)}-to-{max(backtest.evaluations)}"
+    return _write(workspace, name, "backtest", backtest=backtest)
+
+
+def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:
+    page = _templates().get_template(f"{template}.html.jinja")
+    file = workspace.root / "reports" / f"{name}.html"
+    with atomic(file) as draft:
+        draft.write_text(page.render(workspace=workspace, **values), "utf-8")
+    return file
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(charts=charts, conclusions=conclusions, metric_names=METRIC_NAMES)
+    templates.filters.update(
+        score="{:.4f}".format, share="{:.1%}".format, thousands="{:,.0f}".format
+    )
+    return templates

@@ -1,0 +1,138 @@
+"""Finds or starts the Prefect server that a command records its runs on."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+
+from filelock import FileLock, Timeout
+
+from okaeri.app.launcher.children import Child, child, listen, url_of
+from okaeri.errors import OkaeriError
+from okaeri.tasks.state import OWN_PREFECT, run_file, running_urls, team_server
+from okaeri.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+CLIENT_SETTINGS = {
+    # Okaeri reports progress and failures itself. Prefect's own lines still reach its UI.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+SERVER_SETTINGS = {
+    "PREFECT_SERVER_DATABASE_CONNECTION_URL": "sqlite+aiosqlite:///prefect.db",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
+    # Training can keep every core busy while the server waits for its turn.
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+    "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "60",
+}
+
+
+def own_server(
+    workspace: Workspace, listener: socket.socket, quiet: bool
+) -> AbstractContextManager[Child]:
+    """Call with `server_lock` held."""
+    home = workspace.root / "prefect"
+    # Settings meant for another Prefect, such as its database, must not reach this one.
+    environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")}
+    environment |= SERVER_SETTINGS | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.cache / "prefect-ui"),
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not quiet),
+    }
+    mode = "quiet" if quiet else "full"
+    return child(
+        workspace, "Prefect server", "prefect", mode, listener=listener, environment=environment
+    )
+
+
+def server_lock(workspace: Workspace) -> FileLock:
+    return FileLock(run_file(workspace, "prefect.lock"))
+
+
+def client_environment(workspace: Workspace, url: str | None) -> dict[str, str]:
+    """What a Prefect client needs to talk to the workspace's server at `url`, or the team's."""
+    if url is None:
+        return CLIENT_SETTINGS
+    return CLIENT_SETTINGS | {
+        OWN_PREFECT: "1",
+        "PREFECT_API_URL": f"{url}/api",
+        "PREFECT_HOME": str(workspace.root / "prefect"),
+        "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
+    }
+
+
+@contextmanager
+def prefect_for_command(workspace: Workspace) -> Iterator[Callable[[], None]]:
+    """Yields a function to call before the first flow: a new server starts in the meantime."""
+    with ExitStack() as stack:
+        url, server = None, None
+        if not team_server("prefect") and not (url := _wait_for_turn(workspace, stack)):
+            with listen() as listener:
+                url = url_of(listener)
+                server = stack.enter_context(own_server(workspace, listener, quiet=True))
+        stack.enter_context(_environment(client_environment(workspace, url)))
+
+        @cache
+        def connect() -> None:
+            from prefect.settings import PREFECT_API_URL, temporary_settings
+
+            # In case Prefect was imported, and read the environment, before now.
+            api = {PREFECT_API_URL: os.environ["PREFECT_API_URL"]}
+            stack.enter_context(temporary_settings(api))
+            if server:
+                server.wait_until_ready()
+            elif url is None:
+                check_team_server()
+
+        yield connect
+
+
+def check_team_server() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise OkaeriError(
+                f"The Prefect server in PREFECT_API_URL does not answer ({type(error).__name__}). "
+                "Start it, or unset the variable to use the workspace's own."
+            )
+
+
+def _wait_for_turn(workspace: Workspace, stack: ExitStack) -> str | None:
+    """The address of `up`'s server, or None once this process may start one."""
+    lock, waited = server_lock(workspace), False
+    while not (url := running_urls(workspace).get("own_prefect")):
+        try:
+            stack.enter_context(lock.acquire(blocking=False))
+            return None
+        except Timeout:
+            if not waited:
+                log.info("Waiting for another run in this workspace to finish")
+            waited = True
+            time.sleep(0.2)
+    return url
+
+
+@contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

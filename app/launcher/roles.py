@@ -1,0 +1,131 @@
+"""What runs in a child process: `python -m okaeri.app.launcher.roles ROLE WORKSPACE ...`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+from typing import TYPE_CHECKING
+
+from okaeri.tasks.state import creating_once
+from okaeri.workspace import Workspace
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+Ready = Callable[[], None]
+
+
+def prefect_server(workspace: Workspace, ready: Ready, descriptor: str, mode: str) -> None:
+    """A `quiet` server records runs, and has no UI and no scheduler."""
+    home = workspace.root / "prefect"
+    with ExitStack() as opening:
+        opening.enter_context(creating_once(home / "prefect.db"))
+        # The database's URL is relative, since a path may hold what a URL cannot.
+        os.chdir(home)
+        from prefect.server.api.server import create_app
+
+        def opened() -> None:
+            opening.close()
+            ready()
+
+        _serve(create_app(ephemeral=mode == "quiet"), descriptor, opened)
+
+
+def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
+    from okaeri.tasks.tracking.store import artifact_root, connect, database_uri
+
+    # What `mlflow server` would pass to its worker, without the second process.
+    os.environ.update(
+        _MLFLOW_SERVER_FILE_STORE=database_uri(workspace),
+        _MLFLOW_SERVER_REGISTRY_STORE=database_uri(workspace),
+        _MLFLOW_SERVER_ARTIFACT_ROOT=artifact_root(workspace),
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+    )
+    connect(workspace)
+    from mlflow.server.fastapi_app import app
+
+    _serve(app, descriptor, ready)
+
+
+def _serve(app: ASGIApp, descriptor: str, ready: Ready) -> None:
+    import uvicorn
+
+    from okaeri.app.launcher.origin import same_origin_only
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if not self.started:
+                sys.exit(1)
+            ready()
+
+    config = uvicorn.Config(
+        same_origin_only(app), log_level="warning", loop="asyncio", timeout_graceful_shutdown=2
+    )
+    Server(config).run([socket.socket(fileno=int(descriptor))])
+
+
+def runner(workspace: Workspace, ready: Ready) -> None:
+    from okaeri.flows.deployments import WORKSPACE_VARIABLE
+    from okaeri.flows.serve import serve_deployments
+
+    os.environ[WORKSPACE_VARIABLE] = str(workspace.root)
+    # Runs start with their folder on the import path, so it is one without code.
+    os.chdir(workspace.root / "run")
+    serve_deployments(workspace, ready)
+
+
+def service(workspace: Workspace, ready: Ready, host: str, port: str) -> None:
+    from okaeri.app.cli import main
+
+    def watch() -> None:
+        while True:
+            with suppress(OSError), closing(HTTPConnection(host, int(port))) as probe:
+                probe.request("GET", "/health")
+                probe.getresponse()
+                return ready()
+            time.sleep(0.2)
+
+    threading.Thread(target=watch, daemon=True).start()
+    sys.argv = ["okaeri", "-C", str(workspace.root), "serve", "--port", port]
+    main()
+
+
+ROLES: dict[str, Callable[..., None]] = {
+    "prefect": prefect_server,
+    "mlflow": mlflow_server,
+    "runner": runner,
+    "service": service,
+}
+
+
+def _follow_parent() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main(role: str, folder: str, *arguments: str) -> None:
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    to_parent = os.dup(1)
+    os.dup2(2, 1)
+
+    def ready() -> None:
+        gc.freeze()
+        gc.enable()
+        os.write(to_parent, b".")
+
+    # Starting up makes millions of objects and no garbage; looking for it would double the time.
+    gc.disable()
+    ROLES[role](Workspace.open(folder), ready, *arguments)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

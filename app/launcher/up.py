@@ -1,0 +1,112 @@
+"""`okaeri up`: everything at once, until a signal or the first server that dies."""
+
+import logging
+import os
+import socket
+import time
+from contextlib import ExitStack, suppress
+from typing import NoReturn
+
+from filelock import FileLock, Timeout
+
+from okaeri.app.launcher.children import Child, child, listen, stopping_on_signals, url_of
+from okaeri.app.launcher.links import print_links
+from okaeri.app.launcher.prefect_server import (
+    client_environment,
+    own_server,
+    prefect_for_command,
+)
+from okaeri.app.terminal import progress
+from okaeri.errors import OkaeriError
+from okaeri.tasks.progress import progress_to
+from okaeri.tasks.state import (
+    locked,
+    note_urls,
+    preferred_port,
+    run_file,
+    running_urls,
+    team_server,
+)
+from okaeri.tasks.tracking.store import connect, without_login
+from okaeri.workspace import Workspace
+
+
+def run_up(workspace: Workspace) -> None:
+    lock = FileLock(run_file(workspace, "up.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        _point_to_first(workspace)
+    with (
+        stopping_on_signals(),
+        progress_to(logging.StreamHandler()),
+        suppress(KeyboardInterrupt),
+        ExitStack() as stack,
+    ):
+        stack.callback(lock.release)
+        progress("Starting Prefect, MLflow and the service")
+        children, urls = _start(workspace, stack)
+        for started in children:
+            started.wait_until_ready()
+        note_urls(workspace, urls)
+        stack.enter_context(locked(workspace, "ready"))
+        print_links(urls)
+        settings = workspace.settings
+        progress(
+            f"Retraining on the schedule `{settings.operations.schedule}`, {settings.timezone} "
+            "time. Ctrl-C stops everything."
+        )
+        while True:
+            time.sleep(0.5)
+            for started in children:
+                started.check()
+
+
+def _start(workspace: Workspace, stack: ExitStack) -> tuple[list[Child], dict[str, str]]:
+    """They start side by side and stop in reverse, so that a run can still report its end."""
+    children, urls = [], {}
+    if team := team_server("prefect"):
+        with prefect_for_command(workspace) as check:
+            check()
+            from prefect.settings import get_current_settings
+
+            urls["prefect"] = without_login(get_current_settings().ui_url or team)
+    else:
+        stack.enter_context(locked(workspace, "prefect", "Waiting for a training run to finish"))
+        with _listener(workspace, "prefect") as listener:
+            urls["prefect"] = urls["own_prefect"] = url_of(listener)
+            children.append(stack.enter_context(own_server(workspace, listener, quiet=False)))
+
+    if team := team_server("mlflow"):
+        connect(workspace)
+        urls["mlflow"] = without_login(team)
+    else:
+        with _listener(workspace, "mlflow") as listener:
+            urls["mlflow"] = url_of(listener)
+            mlflow = child(workspace, "MLflow server", "mlflow", listener=listener)
+            children.append(stack.enter_context(mlflow))
+
+    settings = workspace.settings.service
+    with listen(settings.port, insist="port" in settings.model_fields_set) as listener:
+        port = listener.getsockname()[1]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    urls["api"] = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    service = child(workspace, "service", "service", host, port, quiet=False)
+    children.append(stack.enter_context(service))
+
+    environment = os.environ | client_environment(workspace, urls.get("own_prefect"))
+    runner = child(workspace, "runner", "runner", environment=environment, quiet=False)
+    children.append(stack.enter_context(runner))
+    return children, urls
+
+
+def _listener(workspace: Workspace, kind: str) -> socket.socket:
+    chosen = getattr(workspace.settings.operations, f"{kind}_port")
+    return listen(preferred_port(workspace, kind), insist=chosen is not None)
+
+
+def _point_to_first(workspace: Workspace) -> NoReturn:
+    if not (urls := running_urls(workspace)):
+        raise OkaeriError("This workspace is starting up already. `okaeri status` will say where.")
+    print_links(urls)
+    raise OkaeriError(f"This workspace is up already, with Prefect at {urls['prefect']}.")

@@ -1,0 +1,87 @@
+"""Training from a command: a Prefect server for as long as it is needed, and the results."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import TYPE_CHECKING
+
+from okaeri.app.launcher.children import stopping_on_signals
+from okaeri.app.launcher.prefect_server import prefect_for_command
+from okaeri.app.terminal import print_table, printable
+from okaeri.tasks.progress import progress_to
+from okaeri.workspace import Workspace
+
+if TYPE_CHECKING:
+    from okaeri.tasks.backtest import Backtest
+    from okaeri.tasks.outcome import Outcome
+
+
+@contextmanager
+def training(workspace: Workspace) -> Iterator[Callable[..., Outcome]]:
+    """Yields `train(as_of, models, force)`, to be called for any number of dates."""
+    with _session(workspace) as connect:
+
+        def train(
+            as_of: date | None = None, models: Sequence[str] | None = None, force: bool = False
+        ) -> Outcome:
+            from okaeri.flows.here import run_here
+            from okaeri.flows.train import Order, run_training
+
+            order = Order(as_of, tuple(models) if models else None, force)
+            connect()
+            title = f"train {as_of}" if as_of else "train"
+            return run_here(workspace, title, lambda: run_training(workspace, order))
+
+        yield train
+
+
+def backtest(
+    workspace: Workspace,
+    first: date | None,
+    last: date | None,
+    every_days: int,
+    models: Sequence[str] | None,
+) -> Backtest:
+    with _session(workspace) as connect:
+        from okaeri.flows.backtest import run_backtest
+        from okaeri.flows.here import run_here
+
+        connect()
+        return run_here(
+            workspace, "backtest", lambda: run_backtest(workspace, first, last, every_days, models)
+        )
+
+
+def print_outcome(outcome: Outcome) -> None:
+    from okaeri.tasks.outcome import comparison, conclusions
+
+    if outcome.findings and outcome.plan:
+        evaluation = outcome.findings.evaluation
+        print(
+            f"Scored on {evaluation.requests:,} requests from {evaluation.users:,} users, "
+            f"held out from {outcome.plan.trial.day}:"
+        )
+        print_table(*comparison(evaluation))
+        print(*conclusions(evaluation), sep="\n")
+    if outcome.result != "refused":
+        print(*map(printable, [*outcome.waived(), outcome.verdict()]), sep="\n")
+    if outcome.report:
+        print(f"Report: {printable(outcome.report)}")
+
+
+@contextmanager
+def _session(workspace: Workspace) -> Iterator[Callable[[], None]]:
+    stderr = logging.StreamHandler()
+    with stopping_on_signals(), progress_to(stderr), prefect_for_command(workspace) as connect:
+
+        def prepare_and_connect() -> None:
+            from okaeri.tasks import tracking
+
+            # While the server starts. It also finds an unreachable MLflow before the training.
+            tracking.connect(workspace)
+            connect()
+
+        yield prepare_and_connect

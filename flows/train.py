@@ -1,0 +1,153 @@
+"""One training run: read, plan, try out, pass the gate, refit, record, publish."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+
+from okaeri.errors import InputError
+from okaeri.flows.learn import refit, try_out
+from okaeri.flows.recording import EXPECTED, describe, show_on_run_page
+from okaeri.models.version import write_version
+from okaeri.tasks import ab, cache, gate, publishing
+from okaeri.tasks.ingest import ingest
+from okaeri.tasks.logs import Logs
+from okaeri.tasks.outcome import Outcome, comparison, conclusions
+from okaeri.tasks.plan import plan_run
+from okaeri.tasks.posted import Posted
+from okaeri.tasks.report import write_report
+from okaeri.tasks.results import Plan
+from okaeri.tasks.state import locked
+from okaeri.tasks.step import step
+from okaeri.tasks.tidy import clear_leftovers
+from okaeri.tasks.tracking.registry import register_version, update_registry
+from okaeri.tasks.tracking.runs import log_training, parent_run
+from okaeri.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a run is asked to do."""
+
+    as_of: date | None = None
+    models: tuple[str, ...] | None = None
+    force: bool = False
+    skip_unchanged: bool = False
+    """Make no version that would be a copy of the serving one."""
+
+
+def run_training(workspace: Workspace, order: Order) -> Outcome:
+    """A refusal is an outcome, not an error."""
+    with run_lock(workspace):
+        started = time.time()
+        with noting_failure(workspace, order.as_of):
+            log.info("Reading the logs")
+            logs = step(ingest)(workspace)
+            outcome = _learn(workspace, logs, order)
+            if outcome.result != "unchanged":
+                outcome = _record_and_publish(workspace, logs, order, outcome)
+        if outcome.version:
+            keep = workspace.settings.operations.keep_versions
+            step(publishing.prune_versions)(workspace, keep, outcome.version)
+            step(cache.prune, "prune cache")(workspace, started)
+            step(update_registry)(workspace)
+        step(Posted(workspace).prune, "prune posted events")()
+        try:
+            step(ab.refresh_report, "refresh A/B report")(workspace)
+        except EXPECTED as error:
+            log.warning("The A/B report was not refreshed: %s", describe(error))
+    return outcome
+
+
+@contextmanager
+def run_lock(workspace: Workspace) -> Iterator[None]:
+    with locked(workspace, "training", "Waiting for another run in this workspace to finish"):
+        clear_leftovers(workspace)
+        yield
+
+
+@contextmanager
+def noting_failure(workspace: Workspace, as_of: date | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The disk may be too full even for this.
+        with suppress(OSError):
+            publishing.note_setback(workspace, "failed", as_of, describe(error))
+        raise
+
+
+def plan_and_check(
+    workspace: Workspace, logs: Logs, order: Order
+) -> tuple[Plan | None, list[gate.Check]]:
+    """There is no plan when it is missing days that make one impossible."""
+    models = order.models and (*order.models, *sorted(ab.required_models(workspace)))
+    try:
+        plan = step(plan_run)(workspace, logs, order.as_of, models)
+    except InputError:
+        if order.as_of and not order.force and publishing.serving_manifest(workspace):
+            checks = step(gate.check_logs)(workspace, logs, order.as_of, None)
+            if gate.objections(checks, first_version=False):
+                return None, checks
+        raise
+    return plan, step(gate.check_logs)(workspace, logs, plan.final.day, plan)
+
+
+def _learn(workspace: Workspace, logs: Logs, order: Order) -> Outcome:
+    """Everything up to a new version's folder. The gate can end it before either fit."""
+    serving = publishing.serving_manifest(workspace)
+    plan, checks = plan_and_check(workspace, logs, order)
+    as_of = plan.final.day if plan else order.as_of
+    known = {"as_of": as_of, "plan": plan, "checks": checks}
+
+    def objections() -> list[str]:
+        return [] if order.force else gate.objections(checks, first_version=serving is None)
+
+    if plan is None or objections():
+        return Outcome(result="refused", reasons=objections(), **known)
+    for note in plan.notes:
+        log.info(note)
+    log.info("Fitting on the days before %s, and scoring on those since", plan.trial.day)
+    trial = try_out(workspace, logs, plan)
+    checks += step(gate.check_scores)(trial.findings)
+    known["findings"] = trial.findings
+    if objections():
+        return Outcome(result="refused", reasons=objections(), **known)
+
+    log.info("Fitting again, on all days before %s", as_of)
+    parts = refit(workspace, logs, plan, trial)
+    if order.skip_unchanged and serving and publishing.is_copy_of(serving, plan.final.day, parts):
+        return Outcome(result="unchanged", version=serving.version, **known)
+    folder = workspace.versions / publishing.next_version(workspace, plan.final.day)
+    step(write_version)(folder, parts, plan.final.day, plan.choices, plan.default)
+    if reason := publishing.why_kept_back(workspace, plan.final.day, order.force):
+        return Outcome(result="kept back", version=folder.name, reasons=[reason], **known)
+    return Outcome(result="published", version=folder.name, **known)
+
+
+def _record_and_publish(
+    workspace: Workspace, logs: Logs, order: Order, outcome: Outcome
+) -> Outcome:
+    """The pointer moves last, so a run that fails on the way changes nothing that serves."""
+    version, findings = outcome.version, outcome.findings
+    log.info("Writing the report, and logging to MLflow")
+    report = step(write_report)(workspace, logs, outcome)
+    outcome = outcome.model_copy(update={"report": report})
+    with parent_run(workspace, version or f"{outcome.as_of} refused", result=outcome.result) as run:
+        step(log_training, "log to MLflow")(run, workspace, outcome, report)
+        if version:
+            step(register_version)(workspace, run, version)
+    show_on_run_page(
+        [outcome.verdict(), *(conclusions(findings.evaluation) if findings else [])],
+        comparison(findings.evaluation) if findings else None,
+        run.links(workspace),
+    )
+    if version is None:
+        publishing.note_setback(workspace, "refused", outcome.as_of, " ".join(outcome.reasons))
+    elif reason := step(publishing.publish)(workspace, version, outcome.as_of, order.force):
+        return outcome.model_copy(update={"result": "kept back", "reasons": (reason,)})
+    return outcome

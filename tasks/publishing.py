@@ -1,0 +1,134 @@
+"""Making versions, moving the pointer between them, and dropping old ones."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+
+from okaeri.errors import InputError, VersionError
+from okaeri.files import UNFINISHED, remove
+from okaeri.models.version import Manifest, in_use, open_version, read_manifest, stamps
+from okaeri.tasks.versions import Happening, Kind, Ledger, editing_ledger, read_ledger
+from okaeri.workspace import Workspace
+
+
+def stored_versions(workspace: Workspace) -> list[str]:
+    """Oldest first: by as-of date, and then in the order that they were made."""
+    names = [folder.name for folder in workspace.versions.glob("[!.]*") if folder.is_dir()]
+    return sorted(names, key=lambda name: [int(digits) for digits in re.findall(r"\d+", name)])
+
+
+def next_version(workspace: Workspace, as_of: date) -> str:
+    """An id that has never been used: the as-of date, and a count of the versions for it."""
+    used = [*stored_versions(workspace), *(one.version for one in read_ledger(workspace).history)]
+    counts = [re.fullmatch(rf"{as_of}\.(\d+)", name or "") for name in used]
+    return f"{as_of}.{max((int(count[1]) for count in counts if count), default=0) + 1}"
+
+
+def serving_manifest(workspace: Workspace) -> Manifest | None:
+    """None if nothing serves, or nothing that can be opened."""
+    serving = read_ledger(workspace).serving
+    return _sound(workspace, serving) if serving else None
+
+
+def is_copy_of(version: Manifest, as_of: date, parts: Mapping[str, Path]) -> bool:
+    return (version.as_of, version.files) == (as_of, stamps(parts))
+
+
+def why_kept_back(workspace: Workspace, as_of: date, force: bool) -> str | None:
+    """Why a version for this date, good as it is, would not replace the serving one."""
+    ledger = read_ledger(workspace)
+    if ledger.serving is None:
+        return None
+    if ledger.held:
+        return f"{ledger.serving} is held after a rollback, until `okaeri rollback --release`."
+    try:
+        newer = read_manifest(workspace.versions / ledger.serving).as_of > as_of
+    except VersionError:
+        return None
+    if newer and not force:
+        return f"The serving version, {ledger.serving}, is newer. `--force` would replace it."
+    return None
+
+
+def publish(workspace: Workspace, version: str, as_of: date, force: bool) -> str | None:
+    """Serve a new version, or return why it is kept back."""
+    with editing_ledger(workspace) as ledger:
+        if reason := why_kept_back(workspace, as_of, force):
+            _note(workspace, ledger, "kept back", version, as_of, reason)
+        else:
+            ledger.serving = version
+            _note(workspace, ledger, "published", version, as_of)
+    return reason
+
+
+def note_setback(workspace: Workspace, kind: Kind, as_of: date | None, reason: str) -> None:
+    """Leave word for `status` that a run was refused or failed."""
+    with editing_ledger(workspace) as ledger:
+        _note(workspace, ledger, kind, None, as_of, reason)
+
+
+def roll_back(workspace: Workspace, version: str | None = None) -> str:
+    """Serve `version`, by default the last sound one before the serving one, and hold it."""
+    with editing_ledger(workspace) as ledger:
+        stored = stored_versions(workspace)
+        if version is None:
+            position = stored.index(ledger.serving) if ledger.serving in stored else len(stored)
+            version = _newest_sound(workspace, stored[:position])
+            if version is None:
+                raise InputError("There is no earlier version. `okaeri status` lists those kept.")
+        elif version not in stored:
+            raise InputError(f"There is no version {version!r}. `okaeri status` lists those kept.")
+        manifest = open_version(workspace.versions / version)
+        ledger.serving, ledger.held = version, True
+        _note(workspace, ledger, "rolled back", version, manifest.as_of)
+    return version
+
+
+def release(workspace: Workspace) -> str | None:
+    """End the hold, and serve the newest sound version."""
+    with editing_ledger(workspace) as ledger:
+        if not ledger.held:
+            raise InputError("No version is held, so there is nothing to release.")
+        ledger.serving = _newest_sound(workspace, stored_versions(workspace)) or ledger.serving
+        ledger.held = False
+        _note(workspace, ledger, "released", ledger.serving)
+    return ledger.serving
+
+
+def prune_versions(workspace: Workspace, keep: int, spare: str | None = None) -> None:
+    """Keep the `keep` newest versions, the serving one, and any that a process has open."""
+    with editing_ledger(workspace) as ledger:
+        for version in stored_versions(workspace)[::-1][keep:]:
+            folder = workspace.versions / version
+            if version not in (ledger.serving, spare) and not in_use(folder):
+                # Renamed first, so that a crash leaves no half of a version.
+                remove(folder.rename(folder.with_name(UNFINISHED + version)))
+
+
+def _newest_sound(workspace: Workspace, versions: list[str]) -> str | None:
+    return next((version for version in reversed(versions) if _sound(workspace, version)), None)
+
+
+def _sound(workspace: Workspace, version: str) -> Manifest | None:
+    try:
+        return open_version(workspace.versions / version)
+    except VersionError:
+        return None
+
+
+def _note(
+    workspace: Workspace,
+    ledger: Ledger,
+    kind: Kind,
+    version: str | None,
+    as_of: date | None = None,
+    reason: str = "",
+) -> None:
+    now = workspace.now().replace(microsecond=0)
+    happening = Happening(at=now, kind=kind, version=version, as_of=as_of, reason=reason)
+    last = ledger.history[-1] if ledger.history else None
+    # A frequent schedule that fails the same way all day is one entry.
+    if last and last.at.date() == now.date() and last.model_copy(update={"at": now}) == happening:
+        ledger.history.pop()
+    ledger.history.append(happening)

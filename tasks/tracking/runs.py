@@ -1,0 +1,147 @@
+"""What goes to MLflow: a parent run, and a child for each model and variant."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from okaeri.models.choice import Choice
+from okaeri.tasks.backtest import Backtest
+from okaeri.tasks.outcome import Outcome
+from okaeri.tasks.results import Difference, Findings, Plan, Score
+from okaeri.tasks.tracking.store import connect, explained, ui_url
+from okaeri.workspace import Workspace
+
+Point = tuple[str, float, int]
+"""A metric's name, value and step."""
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    experiment: str
+    id: str
+
+    def log(self, params: Mapping[str, Any], points: Iterable[Point]) -> None:
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            self.id,
+            metrics=[Metric(name, value, now, step) for name, value, step in points],
+            params=[Param(name, str(value)) for name, value in params.items()],
+        )
+
+    def add_child(self, choice: Choice, params: Mapping[str, Any], points: Iterable[Point]) -> None:
+        tags = {"mlflow.parentRunId": self.id, **choice._asdict()}
+        child = self.client.create_run(self.experiment, run_name=str(choice), tags=tags)
+        Run(self.client, self.experiment, child.info.run_id).log(params | choice._asdict(), points)
+        self.client.set_terminated(child.info.run_id)
+
+    def describe(self, verdict: str, report: Path) -> None:
+        self.client.set_tag(self.id, "mlflow.note.content", verdict)
+        self.client.log_text(self.id, report.read_text("utf-8"), "report.html")
+
+    def links(self, workspace: Workspace) -> dict[str, str]:
+        if not (ui := ui_url(workspace)):
+            return {}
+        runs = f"{ui}/#/experiments/{self.experiment}/runs"
+        return {
+            "MLflow run": f"{runs}/{self.id}",
+            "Report": f"{runs}/{self.id}/artifacts/report.html",
+        }
+
+
+@contextmanager
+def parent_run(workspace: Workspace, name: str, **tags: str) -> Iterator[Run]:
+    """Use under the run lock: any parent that is still open by then was killed."""
+    client, experiment = connect(workspace)
+    with explained():
+        tags["workspace"] = str(workspace.root)
+        for stale in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+            if stale.data.tags.get("workspace") == tags["workspace"]:
+                client.set_terminated(stale.info.run_id, "KILLED")
+        run_id = client.create_run(experiment, run_name=name, tags=tags).info.run_id
+        try:
+            yield Run(client, experiment, run_id)
+        except Exception:
+            client.set_terminated(run_id, "FAILED")
+            raise
+        client.set_terminated(run_id)
+
+
+def log_training(run: Run, workspace: Workspace, outcome: Outcome, report: Path) -> None:
+    """Parameters, the data's fingerprint, loss curves and every score."""
+    run.describe(outcome.verdict(), report)
+    plan, findings = outcome.plan, outcome.findings
+    if plan is None or findings is None:
+        run.log({"as_of": outcome.as_of}, [])
+        return
+    evaluation = findings.evaluation
+    params = _params(workspace, plan, findings)
+    points = [("requests", float(evaluation.requests), 0), ("users", float(evaluation.users), 0)]
+    points += _gap("against_baseline", evaluation.against_baseline)
+    for gain in evaluation.search_gains:
+        points += _gap(f"search_gain/{gain.first.model}", gain)
+    for score in evaluation.scores:
+        if score.choice == plan.default:
+            points += [(name, value, 0) for name, value in score.metrics.items()]
+        run.add_child(score.choice, params, _points(score, findings))
+    run.log(params | {"default": plan.default}, points)
+
+
+def log_backtest(run: Run, workspace: Workspace, backtest: Backtest, report: Path) -> None:
+    """Each metric as a series, whose step counts the days since the first date."""
+    run.describe(backtest.verdict(), report)
+    first, last = min(backtest.evaluations), max(backtest.evaluations)
+    params = {"first": first, "last": last, "goal": workspace.settings.goal}
+    series: dict[Choice, list[Point]] = {}
+    for day, evaluation in backtest.evaluations.items():
+        for score in evaluation.scores:
+            points = [(name, value, (day - first).days) for name, value in score.metrics.items()]
+            series.setdefault(score.choice, []).extend(points)
+    for choice, points in series.items():
+        run.add_child(choice, params, points)
+    run.log(params, [])
+
+
+def _params(workspace: Workspace, plan: Plan, findings: Findings) -> dict[str, Any]:
+    settings = workspace.settings
+    windows = {"horizon_days", "targets_from", "searches_from", "searches_until"}
+    params = {
+        "as_of": plan.final.day,
+        "scored_from": plan.trial.day,
+        "data_fingerprint": plan.final.fingerprint,
+        **plan.final.model_dump(include=windows),
+        **settings.model_dump(include={"goal", "seed", "search_timing", "timezone"}),
+        **{f"neural.{name}": value for name, value in settings.neural},
+        **{f"epochs.{name.replace(':', '.')}": count for name, count in findings.epochs.items()},
+    }
+    if table := findings.table:
+        params["revisit.axes"] = f"{table.frequency} x {table.recency}"
+        params["revisit.cells"] = f"{len(table.frequency_edges)} x {len(table.recency_edges)}"
+    return params
+
+
+def _points(score: Score, findings: Findings) -> list[Point]:
+    figures = score.metrics | {
+        f"{findings.evaluation.headline}_low": score.headline.low,
+        f"{findings.evaluation.headline}_high": score.headline.high,
+    }
+    for name, metrics in score.slices.items():
+        figures |= {f"{name}/{metric}": value for metric, value in metrics.items()}
+    points = [(name, value, 0) for name, value in figures.items()]
+    for curve in findings.curves:
+        if curve.choice == score.choice:
+            points += [(curve.name, loss, epoch) for epoch, loss in enumerate(curve.values, 1)]
+    return points
+
+
+def _gap(name: str, difference: Difference) -> list[Point]:
+    gap = difference.interval
+    return [(name, gap.value, 0), (f"{name}_low", gap.low, 0), (f"{name}_high", gap.high, 0)]
