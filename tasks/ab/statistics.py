@@ -79,7 +79,7 @@ def compare(control: Sums, treatment: Sums, progress: float | None = None) -> Li
     p = float(2 * stdtr(freedom, -abs(score)))
     tail = ALPHA / 2 if progress is None else ndtr(-_FINAL_BOUNDARY / sqrt(progress))
     critical = abs(float(stdtrit(freedom, tail))) if tail > 1e-100 else inf
-    sign = (score > critical) - (score < -critical)
+    sign = 1 if score > critical else -1 if score < -critical else 0
 
     # The ratios r with |b − r a| ≤ critical × its standard error lie between two roots,
     # unless the control itself cannot be told from zero.

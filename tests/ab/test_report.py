@@ -1,0 +1,186 @@
+from datetime import date, datetime, timedelta
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from okaeri.sql import connect
+from okaeri.tasks.ab.design import ABTest, editing_tests
+from okaeri.tasks.ab.exposures import Exposures
+from okaeri.tasks.ab.report import make_report, report_page
+from okaeri.tasks.demo.site import Rewound
+from okaeri.tasks.ingest.setup import create_workspace
+from okaeri.tasks.versions import Happening, editing_ledger
+
+TEST = ABTest(
+    number=1,
+    control=("neural", "without-search"),
+    treatment=("neural", "with-search"),
+    share=1,
+    salt="salt",
+    primary="buyers",
+    started_at=datetime(2021, 3, 1),
+    days=4,
+)
+USERS = [f"u{number}" for number in range(2000)]
+CONTROL = [user for user in USERS if TEST.arm(user) == "control"]
+TREATMENT = [user for user in USERS if TEST.arm(user) == "treatment"]
+A, B, C = CONTROL[:3]
+
+
+def at(text):
+    return datetime.fromisoformat(f"2021-03-{text}")
+
+
+def site(folder, events, exposures, today=10, test=TEST):
+    """Events are (user, day and time, event, page, session)."""
+    rows = [("past", "i", datetime(2021, 2, 1), "view")]
+    rows += [
+        (user, f"i{n}", at(when) if isinstance(when, str) else when, *rest)
+        for n, (user, when, *rest) in enumerate(events)
+    ]
+    columns = ["user_id", "item_id", "timestamp", "event", "page", "session_id"]
+    frame = pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows])
+    frame.to_parquet(folder / "events.parquet")
+    workspace = create_workspace(folder, events=str(folder / "events.parquet"), timezone="UTC")
+    with editing_tests(workspace) as tests:
+        tests.append(test)
+    Exposures(workspace, test).record_all((user, at(when)) for user, when in exposures)
+    return Rewound.to(workspace, date(2021, 3, today))
+
+
+def control_values(workspace):
+    return {(row.metric, row.slice): row.control for row in make_report(workspace).metrics}
+
+
+def crowd(folder, control_buyers, treatment_buyers, days, today, treated=900, test=TEST):
+    users = CONTROL[:900] + TREATMENT[:treated]
+    events = [(user, f"0{day} 10:00", "view") for user in users for day in range(1, days + 1)]
+    bought = CONTROL[:control_buyers] + TREATMENT[:treatment_buyers]
+    events += [(user, "01 10:05", "conversion") for user in bought]
+    return site(folder, events, [(user, "01 10:00") for user in users], today, test)
+
+
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_sql_and_python_assign_alike(tmp_path, share):
+    test = TEST.model_copy(update={"share": share})
+    users = [*USERS, "007", "利用者", "o'brien", "a:b"]
+    with connect(site(tmp_path, [], [])) as db:
+        exposures = pa.table({"user_id": users, "first_at": ["2021-03-01"] * len(users)})
+        db.connection.register("exposures", exposures)
+        rows = db.records("ab/arms", salt=test.salt, share=share, until=test.end)
+    in_python = {user: test.arm(user) for user in users if test.arm(user)}
+    assert {row["user_id"]: row["arm"] for row in rows} == in_python
+    assert len(in_python) == pytest.approx(share * len(users), rel=0.1)
+    assert list(in_python.values()).count("control") == pytest.approx(len(in_python) / 2, rel=0.1)
+
+
+def test_assignment_never_changes_between_releases():
+    # Worked out with md5sum. A change would move users in every running test.
+    assert "".join(TEST.arm(user)[0] for user in USERS[:12]) == "cctttcctctct"
+
+
+def test_without_click_events_the_next_view_in_the_visit_is_the_click(tmp_path):
+    events = [
+        (A, "01 09:00", "view", "home"),  # before the first exposure
+        (A, "01 10:00:00", "view", "home"),  # the page that asked for the list: clicked
+        (A, "01 10:05", "view", "book"),  # the visit ends here
+        (A, "01 11:00", "view", "book"),  # clicked
+        (A, "01 11:30", "view", "book"),
+        (A, "05 00:00", "view", "book"),  # after the test
+        (B, "02 10:00", "view", "home", "s1"),  # clicked, however long it took
+        (B, "02 12:00", "view", "home", "s1"),
+        (B, "02 12:01", "view", "home", "s2"),
+        (C, "02 12:00", "view", "home"),  # never exposed
+    ]
+    exposures = [(A, "03 08:00"), (A, "01 10:00:01.5"), (B, "02 10:00")]
+    values = control_values(site(tmp_path, events, exposures))
+    assert (values["ctr", "home"], values["ctr", "book"]) == (2 / 4, 1 / 3)
+    assert values["ctr", "all"] == 3 / 7
+
+
+def test_click_events_count_for_their_page_or_the_one_on_screen(tmp_path):
+    events = [
+        (A, "01 10:00", "view", "home"),
+        (A, "01 10:01", "click"),
+        (A, "01 10:02", "view", "book"),
+        (A, "01 10:03", "view", "book"),
+        (A, "01 10:04", "click", "home"),
+    ]
+    values = control_values(site(tmp_path, events, [(A, "01 10:00")]))
+    assert (values["ctr", "home"], values["ctr", "book"]) == (2, 0)
+
+
+def test_a_purchase_counts_once_and_only_after_a_view_on_its_day(tmp_path):
+    events = [
+        (A, "01 10:00", "view"),
+        (A, "01 10:01", "view"),
+        (A, "01 10:02", "conversion"),
+        (A, "02 09:00", "conversion"),  # before that day's view
+        (A, "02 10:00", "view"),
+        (A, "02 10:00", "conversion"),  # A stays new: that was fixed at the start
+        (B, datetime(2021, 2, 20), "conversion"),
+        (B, "02 23:50", "view"),
+        (B, "03 00:10", "conversion"),  # a buyer, but not on the same day
+    ]
+    exposures = [(A, "01 10:00"), (B, "02 23:50"), (C, "01 12:00"), (CONTROL[3], "04 12:00")]
+    workspace = site(tmp_path, events, exposures)
+    values = control_values(workspace)
+    assert [values["cvr", part] for part in ("all", "new", "existing")] == [2 / 4, 2 / 3, 0]
+    # C did nothing and counts. The fourth came after the log's last day, and does not yet.
+    assert values["buyers", "all"] == 2 / 3
+    days = [(day.day.day, day.users, day.control) for day in make_report(workspace).days]
+    assert days == [(1, 2, 1 / 2), (2, 3, 1 / 3), (3, 3, 2 / 3)]
+
+
+def test_in_a_log_of_dates_the_day_of_exposure_counts_whole(tmp_path):
+    test = TEST.model_copy(update={"primary": "views"})
+    events = [(A, day, "view") for day in ("01", "02", "02", "02", "03")]
+    values = control_values(site(tmp_path, events, [(A, "02 15:00")], test=test))
+    assert (values["views", "all"], values["ctr", "all"]) == (4, 2 / 4)
+
+
+@pytest.mark.parametrize(
+    ("buyers", "days", "today", "verdict"),
+    [
+        ((100, 140), 4, 5, "better"),
+        ((140, 100), 4, 5, "worse"),
+        ((100, 140), 1, 2, "too early"),
+        ((100, 300), 1, 2, "better"),
+        ((100, 110), 4, 5, "no difference found"),
+        ((100, 110), 3, 9, "too early"),
+    ],
+)
+def test_the_verdict(tmp_path, buyers, days, today, verdict):
+    report = make_report(crowd(tmp_path, *buyers, days, today))
+    assert report.verdict == verdict
+    assert report.metrics[0].lift == pytest.approx(buyers[1] / buyers[0] - 1)
+    assert (report.days[-1].low > 0) == (verdict == "better")
+
+
+def test_stopping_early_does_not_lower_the_bar(tmp_path):
+    test = TEST.model_copy(update={"stopped_at": at("01 23:00")})
+    report = make_report(crowd(tmp_path, 100, 140, days=4, today=5, test=test))
+    assert (report.verdict, report.metrics[0].p < 0.01) == ("no difference found", True)
+
+
+def test_an_uneven_split_is_flagged_and_names_no_winner(tmp_path):
+    workspace = crowd(tmp_path, 100, 300, days=4, today=5, treated=700)
+    report = make_report(workspace)
+    assert (report.sample_ratio_mismatch, report.verdict) == (True, "no difference found")
+    assert "Sample-ratio mismatch" in report_page(workspace, TEST).read_text("utf-8")
+
+
+def test_the_page_marks_setbacks_and_shows_text_as_text(tmp_path):
+    events = [(user, "01 10:00", "view", "<script>x</script>") for user in USERS[:40]]
+    events += [(user, "01 10:01", "conversion") for user in USERS[:20]]
+    workspace = site(tmp_path, events, [(user, "01 10:00") for user in USERS[:40]])
+    with editing_ledger(workspace) as ledger:
+        for day, kind in enumerate(["refused", "published", "rolled back", "refused"], -1):
+            ledger.history.append(Happening(at=TEST.started_at + timedelta(day), kind=kind))
+    marks = [(mark.day.day, mark.kind) for mark in make_report(workspace).marks]
+    assert marks == [(2, "rolled back"), (3, "refused")]
+    page = report_page(workspace, TEST).read_text("utf-8")
+    assert "&lt;script&gt;x" in page
+    assert "<script" not in page
+    assert "data:image/svg+xml" in page

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.ab_statistics import planted, sums, winners
+from okaeri.tasks.ab.statistics import Sums, compare, decide, detectable_lift, mismatch_p
+
+
+def buyers(users, bought):
+    return Sums(users, bought, users, bought, bought, users)
+
+
+def test_a_mean_gets_welchs_p_value():
+    random = np.random.default_rng(0)
+    control, treatment = random.poisson(3, 40), random.poisson(4, 25)
+    lift = compare(sums(control), sums(treatment))
+    assert lift.p == pytest.approx(stats.ttest_ind(control, treatment, equal_var=False).pvalue)
+    assert lift.lift == pytest.approx(treatment.mean() / control.mean() - 1)
+
+
+def test_the_variance_of_a_ratio_is_between_users():
+    random = np.random.default_rng(0)
+    views = 1 + random.poisson(random.gamma(1, 20, 2000))
+    clicks = random.binomial(views, random.beta(1, 3, 2000))
+    draws = random.integers(0, 2000, (2000, 2000))
+    bootstrapped = (clicks[draws].sum(axis=1) / views[draws].sum(axis=1)).var()
+    assert sums(clicks, views).variance == pytest.approx(bootstrapped, rel=0.1)
+
+
+@pytest.mark.parametrize("primary", ["buyers", "views"])
+def test_daily_reading_seldom_finds_a_winner_between_equals(primary):
+    false_winners, naive, _ = winners(250, 1200, primary)
+    assert false_winners <= 0.06 < naive
+
+
+def test_a_planted_lift_is_found_and_lies_inside_the_interval():
+    assert winners(20, 3000, "buyers", lift=0.4)[2] >= 0.9
+    random, inside = np.random.default_rng(0), []
+    for _ in range(300):
+        users = planted(random, 2000)
+        arms = [users["variant"] == variant for variant in (0, 1)]
+        lift = compare(*(sums(users["clicks"][arm], users["views"][arm]) for arm in arms))
+        inside.append(lift.low <= 0.05 <= lift.high)
+    assert 0.92 <= np.mean(inside) <= 0.98
+
+
+@pytest.mark.parametrize("progress", [None, 0.2, 0.5, 1])
+def test_the_interval_leaves_out_zero_exactly_when_a_difference_is_found(progress):
+    lifts = [compare(buyers(2000, 200), buyers(2000, n), progress) for n in range(80, 400)]
+    assert {lift.sign for lift in lifts} == {-1, 0, 1}
+    assert all(lift.sign == (lift.low > 0) - (lift.high < 0) for lift in lifts)
+
+
+def test_early_evidence_has_to_be_stronger():
+    control, treatment = buyers(2000, 200), buyers(2000, 260)
+    assert [decide(control, treatment, progress) for progress in (1 / 365, 0.3, 1)] == [0, 0, 1]
+    assert decide(treatment, control, 1) == -1
+    assert decide(buyers(99, 5), buyers(99, 90), 1) == 0
+
+
+def test_what_the_data_cannot_give_is_none():
+    assert compare(Sums(), buyers(10, 5))[:3] == (None, 0.5, None)
+    assert compare(buyers(500, 0), buyers(500, 0)).p is None
+    from_nothing = compare(buyers(500, 0), buyers(500, 60))
+    assert (from_nothing.lift, from_nothing.low, from_nothing.sign) == (None, None, 1)
+
+
+def test_an_uneven_split_gets_the_chi_square_p_value():
+    assert mismatch_p(5000, 5300) == pytest.approx(stats.chisquare([5000, 5300]).pvalue)
+    assert mismatch_p(0, 0) == 1
+
+
+def test_a_quarter_of_the_traffic_doubles_the_detectable_lift():
+    traffic = buyers(40_000, 4_000)
+    # (2.241 + 0.842) × √(2 × 0.09 / 20,000) / 0.1
+    assert detectable_lift(traffic, 1) == pytest.approx(0.0925, abs=1e-4)
+    assert detectable_lift(traffic, 0.25) == pytest.approx(0.185, abs=2e-4)
+    assert detectable_lift(traffic, 0.001) is None
