@@ -1,16 +1,22 @@
 """Erasing users from everything that a workspace holds."""
 
+import time
 from contextlib import closing
 
-from okaeri.errors import InputError
+from okaeri.errors import InputError, OkaeriError
 from okaeri.files import remove
 from okaeri.sql import connect
 from okaeri.tasks.ab.design import all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.posted import Posted
+from okaeri.tasks.publishing import prune_versions, stored_versions
+from okaeri.tasks.state import locked
 from okaeri.tasks.versions import read_ledger
 from okaeri.workspace import Workspace
+
+PATIENCE_SECONDS = 30
+_WAITING = "Waiting for a run in this workspace to finish"
 
 
 def check_erasable(workspace: Workspace, user_ids: list[str]) -> None:
@@ -46,6 +52,27 @@ def erase_records(workspace: Workspace, user_ids: list[str]) -> tuple[int, int]:
     for test in all_tests(workspace):
         with closing(Exposures(workspace, test)) as exposures:
             exposed += exposures.erase("exposures", user_ids)
-    for entry in workspace.cache.glob("*"):
-        remove(entry)
+    with locked(workspace, "training", _WAITING):
+        for entry in workspace.cache.glob("*"):
+            remove(entry)
     return posts, exposed
+
+
+def delete_versions(workspace: Workspace, versions: list[str]) -> None:
+    """From the disk and from MLflow. A running service is given time to let go of them."""
+    from okaeri.tasks.tracking.registry import update_registry
+
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with locked(workspace, "training", _WAITING):
+        while True:
+            prune_versions(workspace, keep=0)
+            left = sorted(set(versions) & set(stored_versions(workspace)))
+            if not left or time.monotonic() > deadline:
+                break
+            time.sleep(0.5)
+        update_registry(workspace)
+    if left:
+        raise OkaeriError(
+            f"Another program has version {', '.join(left)} open, so it still holds these users. "
+            "Stop that program, and run this again."
+        )

@@ -1,3 +1,50 @@
+"""`okaeri forget`"""
+
+from typing import Annotated
+
 import typer
 
+from okaeri.app.terminal import open_workspace, progress
+from okaeri.errors import OkaeriError
+
 app = typer.Typer()
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    user_ids: Annotated[list[str], typer.Argument(metavar="USER_ID...", show_default=False)],
+    force: Annotated[
+        bool, typer.Option("--force", help="Publish the new version despite the gate.")
+    ] = False,
+) -> None:
+    """Erase users from the workspace, once they are gone from your exports.
+
+    Their posted events and exposures are deleted and the cache is emptied. A new version is
+    trained, and all older ones are deleted, here and in MLflow, so none is left to roll back to.
+
+    \b
+    Example:
+      okaeri forget u7 u8
+    """
+    from okaeri.app.training import training
+    from okaeri.tasks import erasure
+    from okaeri.tasks.publishing import serving_manifest, stored_versions
+
+    workspace = open_workspace(context)
+    erasure.check_erasable(workspace, user_ids)
+    posts, exposures = erasure.erase_records(workspace, user_ids)
+    progress(f"Erased {posts:,} posted events and searches, {exposures:,} exposures and the cache.")
+    if old := stored_versions(workspace):
+        serving = serving_manifest(workspace)
+        models = sorted({choice.model for choice in serving.choices}) if serving else None
+        with training(workspace) as train:
+            outcome = train(models=models, force=force)
+        if not outcome.published:
+            raise OkaeriError(
+                f"{outcome.verdict()} So the old versions remain: run this again, if need be "
+                "with --force."
+            )
+        erasure.delete_versions(workspace, old)
+        progress(f"Version {outcome.version} serves, and {len(old)} older were deleted.")
+    print(f"Erased {len(set(user_ids)):,} user(s). Lists that you exported are yours to delete.")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
-from io import BytesIO
+from datetime import date, timedelta
+from math import ceil
 
-import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from okaeri.tasks.ab.verdict import METRICS, Metric, Report, percent
+from okaeri.tasks.report.charts import axis
 
 HEADER = ("metric", "slice", "control", "treatment", "lift", "95% interval", "p")
 
@@ -31,15 +31,16 @@ def notes(report: Report) -> list[str]:
 
 
 def render(report: Report) -> str:
-    templates = Environment(loader=PackageLoader("okaeri.tasks.ab", "."), autoescape=True)
-    return templates.get_template("report.html.jinja").render(
+    templates = Environment(loader=PackageLoader("okaeri.tasks", "."), autoescape=True)
+    return templates.get_template("ab/report.html.jinja").render(
         report=report,
         test=report.test,
         meanings=METRICS,
         header=HEADER,
         rows=table(report),
         notes=notes(report),
-        plot=_plot(report) if any(day.lift is not None for day in report.days) else None,
+        percent=percent,
+        plot=_Plot(report) if any(day.lift is not None for day in report.days) else None,
     )
 
 
@@ -60,36 +61,23 @@ def _row(row: Metric) -> tuple[str, ...]:
     return (row.metric, row.slice, *values, percent(row.lift), interval, p)
 
 
-def _plot(report: Report) -> str:
-    """The lift so far on each day, as an SVG in base 64."""
-    from matplotlib.dates import AutoDateLocator, DateFormatter
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
+class _Plot:
+    """Where days and lifts fall in the picture, as shares of its width and height."""
 
-    days = np.array([day.day for day in report.days], "datetime64[D]")
-    lift, low, high = np.array([(day.lift, day.low, day.high) for day in report.days], float).T
-    # The first days' intervals are vast, and would flatten all that follows.
-    shown = np.nan_to_num([0, 0.01, -0.01, *lift[len(lift) // 4 :], low[-1], high[-1]])
-    margin = 0.6 * np.ptp(shown)
-    bottom, top = max(-1, shown.min() - margin), shown.max() + margin
+    def __init__(self, report: Report) -> None:
+        self._first = report.test.started_at.date()
+        span = ((report.test.end - timedelta.resolution).date() - self._first).days + 1
+        self.dates = [self._first + timedelta(day) for day in range(0, span, ceil(span / 8))]
+        self._span = max(1, span)
+        # The first days' intervals are vast, and would flatten all that follows.
+        last, lifts = report.days[-1], [day.lift for day in report.days]
+        shown = [0.01, *lifts[len(lifts) // 4 :], last.low, last.high]
+        reach = axis(1.3 * abs(value) for value in shown if value is not None).ticks[-1]
+        self._bottom, self._top = max(-1, -reach), reach
+        self.ticks = [tick for tick in (-reach, -reach / 2, 0, reach / 2, reach) if tick >= -1]
 
-    figure = Figure(figsize=(8.5, 3.4), layout="constrained")
-    axes = figure.subplots()
-    low, high = np.nan_to_num(low, nan=bottom), np.nan_to_num(high, nan=top)
-    axes.vlines(days, low, high, color="#c3d7ee", linewidth=9, label="sequential 95% interval")
-    axes.plot(days, lift, "o-", color="#1f5fa8", label="lift so far")
-    axes.axhline(0, color="#333", linewidth=0.8)
-    for mark in report.marks:
-        day = np.datetime64(mark.day)
-        axes.axvline(day, color="#b3541e", linestyle=":")
-        axes.text(day, top, f"{mark.kind} ", rotation=90, ha="right", va="top", color="#b3541e")
-    first, last = (np.datetime64(at.date()) for at in (report.test.started_at, report.test.end))
-    axes.set(xlim=(first - 1, last + 1), ylim=(bottom, top))
-    axes.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=10, interval_multiples=False))
-    axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    image = BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return b64encode(image.getvalue()).decode()
+    def x(self, day: date) -> float:
+        return ((day - self._first).days + 0.5) / self._span
+
+    def y(self, lift: float) -> float:
+        return min(1, max(0, (self._top - lift) / (self._top - self._bottom)))

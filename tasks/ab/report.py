@@ -18,6 +18,7 @@ from okaeri.tasks.ab.measure import measure
 from okaeri.tasks.ab.page import render
 from okaeri.tasks.ab.verdict import Report, judge
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.tracking.store import explained
 from okaeri.tasks.versions import history
 from okaeri.workspace import Workspace
 
@@ -64,6 +65,7 @@ def report_page(workspace: Workspace, test: ABTest) -> Path:
     return test.folder(workspace) / "report.html"
 
 
+@explained()
 def track(workspace: Workspace, report: Report) -> None:
     """One MLflow run for each test, with a step for each day's reading."""
     from mlflow.entities import Metric, Param, RunTag

@@ -99,6 +99,12 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
         lift = compare(control, treatment, days_passed / planned_days)
         summary = _summary(test, verdict, lift, f"{days_passed} of {planned_days} days")
 
+    setbacks = {
+        (happening.at.date(), happening.kind)
+        for happening in history
+        if happening.kind in ("rolled back", "refused", "failed")
+        and test.started_at <= happening.at < test.end
+    }
     return Report(
         verdict=verdict,
         summary=summary,
@@ -121,12 +127,7 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
             )
             for day, arms in measures.daily.items()
         ],
-        marks=[
-            Mark(day=happening.at.date(), kind=happening.kind)
-            for happening in history
-            if happening.kind in ("rolled back", "refused", "failed")
-            and test.started_at <= happening.at < test.end
-        ],
+        marks=[Mark(day=day, kind=kind) for day, kind in sorted(setbacks)],
     )
 
 

@@ -183,4 +183,4 @@ def test_the_page_marks_setbacks_and_shows_text_as_text(tmp_path):
     page = report_page(workspace, TEST).read_text("utf-8")
     assert "&lt;script&gt;x" in page
     assert "<script" not in page
-    assert "data:image/svg+xml" in page
+    assert "rolled back</text>" in page

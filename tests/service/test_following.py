@@ -103,5 +103,5 @@ def test_a_damaged_version_is_refused_while_the_old_one_goes_on(shop, client):
 
 def test_nothing_is_answered_without_a_readable_block_list(shop):
     (shop.root / "blocked.txt").write_text("b1", "utf-16")
-    with pytest.raises(InputError, match="blocked.txt is not UTF-8"):
+    with pytest.raises(InputError, match=r"blocked\.txt is not UTF-8"):
         Recommender(shop)

@@ -168,7 +168,8 @@ def test_bad_input_gets_one_line(run, tmp_path, monkeypatch, arguments, lines, m
 def test_serving_imports_nothing_that_only_training_needs(shop):
     script = (
         "import sys, okaeri, okaeri.app.service.api\n"
-        "okaeri.Recommender(sys.argv[1]).recommend([{'user_id': 'x', 'searches': [{'query': 'a'}]}])\n"
+        "request = {'user_id': 'x', 'searches': [{'query': 'a'}]}\n"
+        "okaeri.Recommender(sys.argv[1]).recommend([request])\n"
         "print(*{'prefect', 'mlflow', 'lightning', 'torch', 'cvxpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, shop.root]).strip() == b""
