@@ -51,7 +51,7 @@ def fit_blend(features: Features, plan: Plan, parts: Parts, replay: Replay, choi
         weighted, boosted = [], []
         for number in range(_FOLDS):
             others = usable.where(fold[usable.owner] != number)
-            weighted.append(fitting.fit_weighted(others))
+            weighted.append(fitting.fit_weighted(others, plan.goal))
             if others.hit.sum() >= _FEWEST_HITS_FOR_TREES:
                 boosted.append(fitting.fit_boosted(others, weighted[-1], seed))
         tried = {"weighted": weighted} | ({"boosted": boosted} if len(boosted) == _FOLDS else {})
@@ -60,7 +60,7 @@ def fit_blend(features: Features, plan: Plan, parts: Parts, replay: Replay, choi
             for kind, rankers in tried.items()
         }
         kind = "boosted" if _trees_pay(headlines) else "weighted"
-        final = fitting.fit_weighted(usable)
+        final = fitting.fit_weighted(usable, plan.goal)
         if kind == "boosted":
             final = fitting.fit_boosted(usable, final, seed)
         for name, rankers in ((CROSS_FITTED, tried[kind]), (PUBLISHED, [final])):

@@ -45,10 +45,8 @@ def weigh_up(batch: Batch, neural: Neural, opinions: Opinions, proposed: Offer) 
         **of_user,
         "bought": among(batch.bought, pool),
     }
-    for name in ("week", "return_rate", "network"):
-        features[f"seen_{name}"] = features["seen"] * features[name]
+    features["seen_network"] = features["seen"] * features["network"]
     features["seen_breadth"] = features["seen"] * features["breadth"]
-    features["seen_just_now"] = features["seen"] * features["in_visit"]
     columns = {name: values.astype(np.float32, copy=False) for name, values in features.items()}
     return Evidence(owner, item, proposers, _reasons(said, columns, proposers), columns)
 
@@ -85,10 +83,7 @@ def _of_profile(batch: Batch, pool: Ints, chance: Floats) -> Columns:
         "dwell": np.log1p(rows["dwell"] / 10_000),
         "heat": np.log1p(rows["heat"] * cooled * 10),
         "view_order": 1 / rows["view_order"],
-        "view_depth": np.log(rows["view_order"]),
-        "session_order": np.log(rows["session_order"]),
         "days": np.log1p((moment - rows["last_at"]) / DAY),
-        "days_known": np.log1p((rows["last_at"] - rows["first_at"]) / DAY),
     }
     grid = np.zeros((len(values), len(pool)), np.float32)
     grid[:, at[found]] = np.broadcast_arrays(*values.values())
@@ -100,7 +95,6 @@ def _of_item(batch: Batch, owner: Ints, item: Ints) -> Columns:
     return {
         "day": np.log(rows["day"] + 0.3),
         "week": np.log(rows["week"] + 0.3),
-        "month": np.log(rows["month"] + 0.3),
         "popularity": np.log(rows["popularity"] + 1e-5),
         "return_rate": np.log((rows["returners"] + 0.5) / (rows["visitors"] + 10)),
         "buy_rate": np.log((rows["buyers"] + 0.5) / (rows["visitors"] + 10)),

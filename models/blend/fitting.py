@@ -10,25 +10,53 @@ from scipy.optimize import minimize
 from okaeri.models.blend.evidence import Columns
 from okaeri.models.blend.ranker import Ranker, Term
 from okaeri.models.ragged import Flags, Floats, Ints, heads
+from okaeri.settings import Goal
 
-PRIOR = {"network": 0.5, "revisit": 0.3, "seen_network": 0.0}
+PRIORS: dict[Goal, dict[str, float]] = {
+    "window": {
+        "seen": 1.4,
+        "seen_breadth": -0.4,
+        "revisit": 0.3,
+        "views": 0.3,
+        "sessions": 0.2,
+        "heat": 0.2,
+        "view_order": 0.3,
+        "coviewed": 0.3,
+        "day": 0.1,
+        "week": 0.1,
+        "return_rate": 0.1,
+    },
+    "next": {
+        "network": 0.7,
+        "seen_breadth": -0.3,
+        "revisit": 0.1,
+        "views": 0.3,
+        "coviewed": 0.1,
+        "opened_next_lately": 0.3,
+        "same_query": 0.2,
+        "same_query_lately": 0.3,
+        "similar_query_lately": 0.2,
+        "day": 0.2,
+    },
+}
 """Where the weights start, and where they stay if there is little to learn from."""
-RISING = (
-    "network",
+RISING = {
     "revisit",
     "views",
     "sessions",
     "dwell",
     "heat",
     "view_order",
+    "network",
     "coviewed",
     "opened_next",
     "same_query",
     "similar_query",
-)
-FALLING = ("view_depth", "session_order", "days")
+    "day",
+}
+FALLING = {"days"}
 
-_STIFFNESS = 30.0
+_STIFFNESS = 10.0
 _MOST_HITS_COUNTED = 5
 _TREES = 60
 
@@ -74,9 +102,9 @@ def instructive(candidates: Candidates) -> Candidates:
     return candidates.where(np.bincount(candidates.owner, candidates.hit)[candidates.owner] > 0)
 
 
-def fit_weighted(candidates: Candidates) -> Ranker:
+def fit_weighted(candidates: Candidates, goal: Goal) -> Ranker:
     names = list(candidates.features)
-    prior = np.array([PRIOR.get(name, 0) for name in names], float)
+    prior = np.array([PRIORS[goal].get(name, 0) for name in names], float)
     if not len(candidates.owner):
         return Ranker(
             terms={n: Term(weight=w, low=-30, high=30) for n, w in zip(names, prior, strict=True)}
@@ -90,9 +118,13 @@ def fit_weighted(candidates: Candidates) -> Ranker:
         loss, slope, _ = softmax((prior + change / scale).astype(np.float32) @ inputs)
         return loss + _STIFFNESS * change @ change, inputs @ slope / scale + 2 * _STIFFNESS * change
 
-    best = minimize(
-        objective, 0 * prior, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-6}
-    )
+    at_zero = -prior * scale
+    bounds = [
+        (zero if name in RISING else None, zero if name in FALLING else None)
+        for name, zero in zip(names, at_zero, strict=True)
+    ]
+    options = {"maxiter": 60, "ftol": 1e-6}
+    best = minimize(objective, 0 * prior, jac=True, bounds=bounds, options=options)
     terms = zip(names, prior + best.x / scale, low.tolist(), high.tolist(), strict=True)
     return Ranker(terms={name: Term(weight=w, low=low, high=high) for name, w, low, high in terms})
 
