@@ -1,10 +1,49 @@
 """Where a log is, and how to read it."""
 
-from okaeri.settings.section import Section
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from okaeri.settings.section import Section, TimeZone
+
+DateOrder = Literal["day-first", "month-first", "year-first"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not an encoding; use a name such as cp932") from None
+    return name
 
 
 class Source(Section):
     """One of `[events]`, `[searches]`, `[items]` and `[users]`."""
 
-    path: str
+    path: str = ""
     """A file, a folder or a glob; relative to the workspace unless absolute."""
+    sql: str | None = None
+    """A DuckDB `select` that gives the rows. With `path`, it reads each file as table `file`."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Your column for each of ours, such as `user_id = "CustomerID"`, or `""` for none. When
+    unset: the column with a usual name."""
+    event_names: dict[str, Literal["view", "conversion", "click", "ignore"]] = Field(
+        default_factory=dict
+    )
+    """What your event names mean, beyond the usual ones, such as `enquiry = "conversion"`."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    """The encoding of text files, such as `cp932`, `cp1252` or `utf-16`."""
+    timezone: TimeZone | None = None
+    """The zone of this source's times that name none. When unset: the workspace's."""
+    date_order: DateOrder | None = None
+    """How to read `01/02/2021`. When unset: the only order that fits the whole source."""
+    missing: tuple[str, ...] = ("NULL", "\\N", "(not set)", "#N/A")
+    """Cells that mean the same as an empty one, such as the id given to every guest."""
+    unreadable_share: float = Field(0.01, ge=0, le=1)
+    """The share of rows that may be unreadable before the run stops."""
+
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        if not (self.path or self.sql):
+            raise ValueError('set path = "..." to a file, a folder or a glob')
+        return self

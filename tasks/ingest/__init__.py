@@ -1,81 +1,103 @@
-"""Read the user's files into canonical Parquet."""
+"""Read the user's files into canonical Parquet.
 
-import glob
-import hashlib
-from collections.abc import Hashable
+origin    which files, and which of their columns are ours (names)
+formats   a file as a table (delimited, json_lines, workbook)
+reader    a table as a Parquet part, by the SQL in sql/ingest
+parts     all parts of a source, from the cache where they are unchanged
+trimming  logs without overlaps and stray dates; attributes: items and users as one file
+summary   what `okaeri check` says
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from okaeri.files import atomic
+import duckdb
+
+from okaeri.errors import InputError, OkaeriError
 from okaeri.settings.sources import Source
 from okaeri.sql import connect
+from okaeri.tasks.ingest.attributes import merge
+from okaeri.tasks.ingest.cache import open_shelf
+from okaeri.tasks.ingest.origin import Origin
+from okaeri.tasks.ingest.parts import Parts, read_parts
+from okaeri.tasks.ingest.reader import Reader
+from okaeri.tasks.ingest.summary import summarise
+from okaeri.tasks.ingest.trimming import trim
 from okaeri.tasks.logs import Logs
 from okaeri.workspace import Workspace
 
-_COLUMNS = {
-    "events": "user_id item_id timestamp event session_id dwell_seconds page",
-    "searches": "user_id timestamp query",
-    "items": "item_id title listed_from listed_until",
-    "users": "user_id",
-}
-_TYPES = dict.fromkeys(("timestamp", "listed_from", "listed_until"), "timestamp")
-
-
-def _files(workspace: Workspace, source: Source) -> list[Path]:
-    path = workspace.root / source.path
-    return sorted(path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path))))
-
-
-def _read(workspace: Workspace, kind: str) -> Path | None:
-    source = getattr(workspace.settings, kind)
-    if source is None:
-        return None
-    files = _files(workspace, source)
-    key = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:24]
-    out = workspace.cache / "ingest" / f"{kind}-{key}.parquet"
-    if not out.exists():
-        with connect(workspace) as db, atomic(out) as draft:
-            names = [str(file) for file in files]
-            if files[0].suffix == ".parquet":
-                raw = db.connection.read_parquet(names)
-            else:
-                raw = db.connection.read_csv(names, all_varchar=True)
-            wanted = _COLUMNS[kind].split()
-            if kind == "searches":
-                wanted += workspace.settings.areas
-            if kind in ("items", "users"):
-                wanted += [name for name in raw.columns if name not in wanted]
-            types = _TYPES | {"dwell_seconds": "double"}
-            cells = {n: f'"{n}"' if n in raw.columns else "null" for n in wanted}
-            if kind == "events":
-                cells["event"] = f"coalesce({cells['event']}, 'view')"
-            raw.project(
-                ", ".join(f'{c}::{types.get(n, "varchar")} as "{n}"' for n, c in cells.items())
-            ).write_parquet(str(draft))
-    return out
-
 
 def ingest(workspace: Workspace) -> Logs:
-    events, searches, items, users = (_read(workspace, kind) for kind in _COLUMNS)
-    with connect(workspace) as db:
-        facts = db.connection.read_parquet(str(events)).aggregate(
-            'count(*) "rows", count(distinct user_id) users, count(distinct item_id) items, '
-            'min(timestamp)::varchar "first", max(timestamp)::varchar "last"'
-        )
-        summary = {"events": facts.to_arrow_table().to_pylist()[0] | {"skipped": {}}}
+    """Only files that are new or changed are read."""
+    settings, sources, merged = workspace.settings, {}, {}
+    with _reading(workspace) as read:
+        for kind in ("events", "searches"):
+            if parts := read(kind, getattr(settings, kind)):
+                trim(parts, workspace.now().date())
+                sources[kind] = parts
+        items = settings.items
+        if (
+            items is None
+            and sources["events"].report["form"] == "ga4"
+            and sources["events"].entries
+        ):
+            items = settings.events.model_copy(update={"columns": {}})
+        for kind, source in (("users", settings.users), ("items", items)):
+            # The service may be waiting for the items, so their shelf is not held for long.
+            with _reading(workspace) as read_briefly:
+                if parts := read_briefly(kind, source):
+                    sources[kind], merged[kind] = parts, merge(parts)
+        summary = summarise(sources, merged)
     return Logs(
-        events=(events,),
-        searches=(searches,) if searches else (),
-        items=items,
-        users=users,
+        events=tuple(sources["events"].paths),
+        searches=tuple(sources["searches"].paths) if "searches" in sources else (),
         summary=summary,
+        **{kind: entry.path for kind, entry in merged.items()},
     )
 
 
 def read_items(workspace: Workspace) -> Path | None:
-    return _read(workspace, "items")
+    """The catalogue as it is now. Item names in a GA4 export are none: nothing ever leaves them."""
+    if workspace.settings.items is None:
+        return None
+    with _reading(workspace) as read:
+        parts = read("items", workspace.settings.items)
+        return merge(parts).path if parts else None
 
 
-def items_stamp(workspace: Workspace) -> Hashable:
+def items_stamp(workspace: Workspace) -> tuple[tuple[Path, int, int], ...]:
+    """Each items file with its size and time of change; none while the path leads nowhere."""
     source = workspace.settings.items
-    files = _files(workspace, source) if source else []
-    return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    if source and not source.path:
+        # What SQL alone reads is unknown, so it is taken to change every minute.
+        return ((workspace.root, 0, int(time.time() // 60)),)
+    try:
+        files = Origin("items", source, workspace.root).files()[0] if source else []
+        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    except (InputError, FileNotFoundError):
+        return ()
+
+
+@contextmanager
+def _reading(workspace: Workspace) -> Iterator[Callable[[str, Source | None], Parts | None]]:
+    """Yield a function that reads a source, whose shelf stays open until the block ends."""
+    settings = workspace.settings
+    with ExitStack() as stack:
+        database = stack.enter_context(connect(workspace))
+        reader = Reader(database, settings.timezone)
+
+        def read(kind: str, source: Source | None) -> Parts | None:
+            # Opened even for no source, so that the copies of a former one are cleared.
+            shelf = stack.enter_context(open_shelf(workspace.cache / "ingest" / kind))
+            areas = settings.areas if kind in ("searches", "items") else ()
+            return source and read_parts(Origin(kind, source, workspace.root, areas), reader, shelf)
+
+        try:
+            yield read
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            cause = str(error).partition("\n")[0]
+            raise OkaeriError(
+                f"The files could not be read into {workspace.cache}: {cause}"
+            ) from None

@@ -1,0 +1,11 @@
+-- One row for each pair of files in which one repeats the other.
+select
+    part,
+    supplier,
+    count(*) as n,
+    min(day)::varchar as first,
+    max(day)::varchar as last,
+    bit_xor(hash(row))::varchar as mark
+from read_parquet($drops)
+group by part, supplier
+order by part, supplier

@@ -1,0 +1,123 @@
+"""Where a source's Parquet is kept: under a name that follows from all that went into it."""
+
+import hashlib
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock
+
+import okaeri.sql
+from okaeri.files import atomic, remove
+
+Facts = dict[str, Any]
+SETTLED_SECONDS = 2
+_DAY = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    facts: Facts
+
+
+@dataclass
+class Shelf:
+    folder: Path
+    used: set[str] = field(default_factory=set)
+
+    def entry(self, ingredients: object, make: Callable[[Path], Facts]) -> Entry:
+        """What `make` wrote and returned for these ingredients, now or in an earlier run."""
+        key = _digest(json.dumps([_recipe(), ingredients], default=str).encode())
+        self.used.add(key)
+        rows, facts = self.folder / f"{key}.parquet", self.folder / f"{key}.json"
+        known = _read(facts)
+        if known is None or not rows.is_file() or rows.stat().st_size != known["size"]:
+            with atomic(rows) as draft:
+                draft.touch()
+                found = make(draft)
+            known = _write(facts, {"size": rows.stat().st_size, "facts": found})
+        return Entry(rows, known["facts"])
+
+    def digests(self, files: list[Path]) -> list[str]:
+        """Each file's content hash. A file that has not been touched is not hashed again."""
+        memo = self.folder / "digests.json"
+        self.used.add(memo.stem)
+        known, settled, digests = _read(memo) or {}, {}, []
+        for file in files:
+            mark = str(stamp(file))
+            if mark not in known:
+                with file.open("rb") as content:
+                    known[mark] = hashlib.file_digest(content, "sha256").hexdigest()
+            digests.append(known[mark])
+            # Two writes within one tick of the file system's clock would share a stamp.
+            if time.time() - file.stat().st_ctime > SETTLED_SECONDS:
+                settled[mark] = known[mark]
+        if settled != _read(memo):
+            _write(memo, settled)
+        return digests
+
+
+def stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
+def open_shelf(folder: Path) -> Iterator[Shelf]:
+    """One process at a time. On leaving, what no living process was last handed is removed."""
+    readers = folder / "readers"
+    readers.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        shelf = Shelf(folder)
+        yield shelf
+        (readers / f"{os.getpid()}@{socket.gethostname()}").write_text(" ".join(shelf.used))
+        kept = {readers.name}
+        for reader in readers.iterdir():
+            if _is_alive(reader):
+                kept.update(reader.read_text().split())
+            else:
+                remove(reader)
+        for path in folder.iterdir():
+            if path.stem not in kept:
+                remove(path)
+
+
+def _is_alive(reader: Path) -> bool:
+    process, _, host = reader.name.partition("@")
+    if host == socket.gethostname():
+        return psutil.pid_exists(int(process))
+    return time.time() - reader.stat().st_mtime < _DAY
+
+
+@cache
+def _recipe() -> str:
+    """Stands for a format number: a release that reads differently trusts no earlier copy."""
+    queries = Path(okaeri.sql.__file__).parent / "ingest"
+    code = sorted([*Path(__file__).parent.glob("*.py"), *queries.glob("*.sql")])
+    return _digest(b"".join(file.read_bytes() for file in code))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _read(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _write(file: Path, content: Any) -> Any:
+    with atomic(file) as draft:
+        draft.write_text(json.dumps(content))
+    return _read(file)

@@ -1,0 +1,90 @@
+"""A file of any format, as the DuckDB view `file`."""
+
+import glob
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from okaeri.errors import InputError
+
+MOST_COLUMNS = 1000
+LONGEST_ROW = 2_000_000
+EXAMPLES = 3
+
+
+@dataclass
+class Table:
+    """Parquet as it is; text formats know more about their rows."""
+
+    connection: DuckDBPyConnection
+    label: str
+    path: Path
+
+    @property
+    def decimal_commas(self) -> bool:
+        """Whether `1,234` is nearer to one than to a thousand."""
+        return False
+
+    def open(self) -> None:
+        self.connection.execute(f"create or replace view file as from {parquet([self.path])}")
+
+    def rejects(self) -> tuple[int, list[str]]:
+        """After a scan: how many rows could not be split into cells, and the first few places."""
+        return 0, []
+
+    def places(self, rows: list[int]) -> list[str]:
+        """Where rows of the view, counted from 1 and in rising order, stand in the file."""
+        return [f"row {row}" for row in rows]
+
+    def refuse_cut_cell(self, columns: dict[str, str]) -> None:
+        """Raise if the file ends in the middle of one of these columns."""
+
+    def cut_short(self) -> InputError:
+        return InputError(
+            f"{self.label} is cut short: it ends in the middle of a row. Export it again, "
+            "or end it with a line break if it is whole."
+        )
+
+    def check_width(self, columns: int) -> None:
+        if columns > MOST_COLUMNS:
+            raise InputError(
+                f"{self.label} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+                "Export fewer."
+            )
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: str | Path) -> str:
+    """A string in SQL, for views, which take no parameters. DuckDB reads a path as a glob."""
+    text = glob.escape(str(value)) if isinstance(value, Path) else value
+    return "'" + text.replace("'", "''") + "'"
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Names that DuckDB can tell apart. A second `sku` becomes `sku_`, which fits as well."""
+    taken: dict[str, str] = {}
+    for place, name in enumerate(names, 1):
+        name = " ".join(name.replace("\0", "").split()) or f"column {place}"
+        while name.lower() in taken:
+            name += "_"
+        taken[name.lower()] = name
+    return list(taken.values())
+
+
+def write_parquet(connection: DuckDBPyConnection, query: str, out: Path) -> int:
+    """Count the rows. Dictionaries of ids would cost more to build than they save."""
+    [(rows,)] = connection.execute(f"""
+        copy ({query}) to {literal(str(out))}
+        (format parquet, use_tmp_file false, dictionary_size_limit 256, write_bloom_filter false)
+    """).fetchall()
+    return rows
+
+
+def parquet(paths: Iterable[Path]) -> str:
+    listed = ", ".join(map(literal, paths))
+    return f"read_parquet([{listed}], hive_partitioning = false, union_by_name = true)"
