@@ -21,6 +21,8 @@ from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.state import name_on
 from okaeri.tasks.tracking import connect
 
+JSON = {"content-type": "application/json"}
+
 empty = FastAPI()
 
 
@@ -68,6 +70,9 @@ def main() -> None:
                 url, server = running[name]
                 before = cpu_seconds(server.pid)
                 run = wrk(url + path, sent, seconds)
+                if run["failed"]:
+                    answer = httpx.post(url + path, content=sent[0], headers=JSON, trust_env=False)
+                    sys.exit(f"{name} failed {run['failed']} requests. One answer: {answer.text}")
                 cpu = (cpu_seconds(server.pid) - before) / max(1, run["requests"])
                 runs[name].append(run | {"cpu": cpu * 1e6})
         with Exposures(workspace, test).transaction() as connection:
@@ -81,7 +86,7 @@ def main() -> None:
         print(
             f"{name:20} {middle['rate']:7,.0f}/s ({min(spread):,.0f} to {max(spread):,.0f})  "
             f"p50 {middle['p50']:.1f} ms  p99 {middle['p99']:.1f} ms  "
-            f"CPU {middle['cpu']:,.0f} µs a request  failed {sum(run['failed'] for run in rounds)}"
+            f"CPU {middle['cpu']:,.0f} µs a request"
         )
     ours, theirs, ceiling = rates.values()
     answered = sum(run["requests"] for run in runs["okaeri serve"])

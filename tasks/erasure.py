@@ -36,10 +36,11 @@ def check_erasable(workspace: Workspace, user_ids: list[str]) -> None:
             if not files:
                 continue
             given = {"files": [str(file) for file in files], "user_ids": user_ids}
-            if found := db.run("rows_of_users", **given).fetchone():
+            if found := db.run("rows_of_users", **given).fetchall():
+                user_id, rows = found[0]
                 raise InputError(
-                    f"{getattr(workspace.settings, kind).path} still has {found[1]:,} rows of user "
-                    f"{found[0]!r}. Okaeri never changes your files: delete the user from your "
+                    f"{getattr(workspace.settings, kind).path} still has {rows:,} row(s) of user "
+                    f"{user_id!r}. Okaeri never changes your files: delete the user from your "
                     "exports, then run this again. Nothing was erased."
                 )
 

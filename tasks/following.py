@@ -38,9 +38,9 @@ class Watch(Generic[Value]):
     """A value that is loaded again when its stamp changes. A load that fails leaves the old one."""
 
     def __init__(
-        self, stamp: Callable[[], Hashable], load: Callable[[], Value], value: Value
+        self, name: str, stamp: Callable[[], Hashable], load: Callable[[], Value], value: Value
     ) -> None:
-        self._stamp, self._load, self.value = stamp, load, value
+        self._name, self._stamp, self._load, self.value = name, stamp, load, value
         self.problem: OkaeriError | None = None
         self._seen: object = object()
         self._failed_at = self._pause = 0.0
@@ -57,7 +57,8 @@ class Watch(Generic[Value]):
             try:
                 self.value, self.problem = self._load(), None
             except Exception as error:
-                self.problem = error if isinstance(error, OkaeriError) else OkaeriError(str(error))
+                unforeseen = OkaeriError(f"Cannot load {self._name}: {error!r}.")
+                self.problem = error if isinstance(error, OkaeriError) else unforeseen
                 self._failed_at = time.monotonic()
         return self.value
 
@@ -68,22 +69,28 @@ class Follower:
         self.snapshot: Snapshot | None = None
         self._reported: list[str] = []
         self._items = Watch(
+            "the items file",
             lambda: items_stamp(workspace),
             lambda: listing.accept_items(workspace),
             listing.last_accepted_items(workspace),
         )
         self._blocked: Watch[frozenset[str] | None] = Watch(
+            "the block list",
             lambda: _stamp(listing.block_list(workspace)),
             lambda: listing.read_blocked(workspace),
             None,
         )
         self._test: Watch[ABTest | None] = Watch(
-            lambda: _stamp(register_file(workspace)), lambda: latest_test(workspace), None
+            "the A/B test",
+            lambda: _stamp(register_file(workspace)),
+            lambda: latest_test(workspace),
+            None,
         )
         self._version: Watch[Snapshot | None] = Watch(
-            lambda: _stamp(pointer_file(workspace)), self._load_version, None
+            "the serving version", lambda: _stamp(pointer_file(workspace)), self._load_version, None
         )
         self._stocked: Watch[Snapshot | None] = Watch(
+            "the serving version with the current items",
             lambda: (id(self._version.value), self._catalogue(), self._test.value),
             self._restock,
             None,

@@ -74,7 +74,7 @@ def _train(workspace: Workspace, shop: Bookshop) -> None:
     newcomer, topic = shop.newcomer()
     for user_id, who in (
         (shop.regular(), "a regular"),
-        (newcomer, f"who has never been to the shop, but is keen on “{topic}” elsewhere"),
+        (newcomer, f"who has never been to the shop, but searches elsewhere for {topic!r}"),
     ):
         print(f"\nFor {user_id}, {who}:")
         [table] = export.of_requests([Request(user_id=user_id, k=5)])

@@ -15,7 +15,7 @@ MOST_AT_ONCE = 256
 class Batcher(Generic[Job, Result]):
     """A call to the models, like a write to disk, costs about the same for one as for dozens.
 
-    Nothing waits for company: a batch is whatever arrived while the last one was handled.
+    Nothing waits on a timer: a batch is whatever has arrived by the time that it can be handled.
     """
 
     def __init__(self, handle: Callable[[list[Job]], Awaitable[Sequence[Result]]]) -> None:
@@ -32,6 +32,7 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gather()
             batch, self._waiting = self._waiting[:MOST_AT_ONCE], self._waiting[MOST_AT_ONCE:]
             try:
                 results = await self._handle([job for job, _ in batch])
@@ -43,3 +44,11 @@ class Batcher(Generic[Job, Result]):
                 for (_, future), result in zip(batch, results, strict=True):
                     if not future.done():
                         future.set_result(result)
+
+    async def _gather(self) -> None:
+        """Let in what has already reached the sockets, which takes the loop three turns."""
+        before = 0
+        while before < len(self._waiting) < MOST_AT_ONCE:
+            before = len(self._waiting)
+            for _ in range(3):
+                await asyncio.sleep(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import signal
@@ -130,7 +131,9 @@ class Worker:
     def _refresh(self) -> None:
         # /health tells why there is nothing to answer with.
         with suppress(OkaeriError):
-            self._answerer.current()
+            before = id(self._answerer.follower.snapshot)
+            if id(self._answerer.current()) != before:
+                gc.collect()  # lets go of the old version's memory and files at once
 
     async def _prune(self) -> None:
         while True:

@@ -42,6 +42,7 @@ class Bookshop:
         self._seen = np.zeros((len(self.people.ids), REMEMBERED_VIEWS), np.int64)
         self._seen_on = np.full(self._seen.shape, -np.inf)
         self._view_count = np.zeros(len(self.people.ids), np.int64)
+        self._devotion = np.zeros(len(self.people.ids), np.int64)
 
     @property
     def today(self) -> date:
@@ -53,8 +54,8 @@ class Bookshop:
         return str(self.people.ids[self._view_count.argmax()])
 
     def newcomer(self) -> tuple[str, str]:
-        """The keenest searcher of those who have never visited, and their favourite topic."""
-        who = (self.people.curiosity * (self._view_count == 0)).argmax()
+        """The most single-minded searcher of those who have never visited, and their topic."""
+        who = (self._devotion * (self._view_count == 0)).argmax()
         return str(self.people.ids[who]), TOPICS[self.people.favourite[who]][1]
 
     def export(self, folder: Path, days: int = 1, widget: Widget | None = None) -> None:
@@ -75,6 +76,7 @@ class Bookshop:
         who = np.flatnonzero(random.random(len(people.ids)) < 0.045 * people.curiosity)
         errand = len(TOPICS) + random.integers(0, len(ERRANDS), len(who))
         subject = np.where(random.random(len(who)) < 0.15, errand, people.whim(who, random))
+        self._devotion[who] += np.where(subject == people.favourite[who], 1, -5)
         start = random.integers(0, 86_000, len(who))
         # People rephrase, now and then in their other language.
         burst = np.repeat(np.arange(len(who)), random.integers(1, 4, len(who)))

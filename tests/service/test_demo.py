@@ -1,0 +1,88 @@
+import json
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from okaeri.errors import InputError
+from okaeri.tasks.ab.control import start
+from okaeri.tasks.ab.report import make_report
+from okaeri.tasks.demo import Bookshop
+from okaeri.tasks.demo.site import Rewound, play_day, set_up
+from tests.sites import AS_OF
+
+
+def files(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_the_demo_can_be_made_twice_and_comes_out_the_same(tmp_path):
+    workspace, _ = set_up(tmp_path / "demo", AS_OF, 0.01)
+    first = files(workspace.root / "simulated")
+    (workspace.root / "notes.txt").write_text("mine")
+    set_up(tmp_path / "demo", date(2024, 4, 1), 0.01)
+    set_up(tmp_path / "demo", AS_OF, 0.01)
+    assert files(workspace.root / "simulated") == first
+    assert (workspace.root / "notes.txt").exists()
+    assert workspace.settings.search_timing == "frozen"
+
+
+def test_the_demo_never_touches_a_real_workspace(shop, tmp_path):
+    turned, _ = set_up(tmp_path / "demo", AS_OF, 0.01)
+    (turned.root / "okaeri.toml").write_text('[events]\npath = "real.csv"\n')
+    for folder in (shop.root, turned.root, tmp_path):
+        before = files(folder)
+        with pytest.raises(InputError, match="new folder"):
+            set_up(folder, AS_OF, 0.01)
+        assert files(folder) == before
+
+
+def test_the_shop_shows_only_listed_books_and_is_revisited_by_frequency_and_recency():
+    shop = Bookshop(date(2024, 1, 1), size=0.3, days=20)
+    views = pd.concat(shop.play()[0] for _ in range(20)).query("event == 'view'")
+    listed = views.merge(shop.books.frame(shop.first_day))
+    assert (listed["timestamp"] >= listed["listed_from"]).all()
+    assert not (listed["timestamp"] >= listed["listed_until"]).any()
+
+    past, future = (views[(views["timestamp"] < "2024-01-17") == was] for was in (True, False))
+    pairs = past.groupby(["user_id", "item_id"])["timestamp"].agg(["size", "max"])
+    again = pairs.index.isin(future.set_index(["user_id", "item_id"]).index)
+    assert again[pairs["size"] > 2].mean() > 1.5 * again[pairs["size"] == 1].mean()
+    assert again[pairs["max"] > "2024-01-14"].mean() > again[pairs["max"] < "2024-01-10"].mean()
+
+
+def test_played_days_reach_the_report_and_mlflow(shop, run):
+    from okaeri.tasks import ab, tracking
+
+    settings = shop.root / "okaeri.toml"
+    settings.write_text(
+        settings.read_text("utf-8").replace("logs/events", "simulated/events"), "utf-8"
+    )
+    (shop.root / "simulated").mkdir()
+    (shop.root / "logs" / "events").rename(shop.root / "simulated" / "events")
+    workspace = shop.open(shop.root)
+    bookshop = Bookshop(date(2024, 1, 1), size=0.03)
+    for _ in range(60):
+        bookshop.play()
+    start(Rewound.to(workspace, AS_OF), control="none", days=3)
+
+    for day in (1, 2):
+        play_day(workspace, bookshop)
+        ab.refresh_report(Rewound.to(workspace, bookshop.today))
+        visitors = pd.concat(map(pd.read_csv, workspace.root.glob("simulated/events/2024-03*")))
+        report = make_report(workspace)
+        assert sum(report.users.values()) == visitors["user_id"].nunique()
+        assert (len(report.days), report.verdict) == (day, "too early")
+
+    client, experiment = tracking.connect(workspace)
+    [tracked] = client.search_runs([experiment])
+    assert tracked.data.tags["verdict"] == "too early"
+    lifts = client.get_metric_history(tracked.info.run_id, "ctr_book_lift")
+    assert [lift.step for lift in lifts] == [1, 2]
+    assert "report.html" in [file.path for file in client.list_artifacts(tracked.info.run_id)]
+
+    # Long after, the exposures go and the report stays.
+    ab.refresh_report(workspace)
+    assert not list(workspace.root.glob("ab/1/exposures*"))
+    code, out, _ = run("ab", "report", "--json")
+    assert (code, json.loads(out)["users"]) == (0, report.users)

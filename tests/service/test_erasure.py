@@ -1,0 +1,53 @@
+import pandas as pd
+import pytest
+
+from okaeri import InputError, Recommender
+from okaeri.models.version import write_version
+from okaeri.tasks import erasure
+from okaeri.tasks.ab.control import start
+from okaeri.tasks.ab.exposures import Exposures
+from okaeri.tasks.publishing import stored_versions
+from tests.service.helpers import eventually, point_at
+from tests.sites import AS_OF, train
+
+USER, QUERY = "someone-to-forget", "a private worry"
+
+
+def holding(workspace, text):
+    files = (file for file in workspace.root.rglob("*") if file.is_file())
+    return [file for file in files if text.encode() in file.read_bytes()]
+
+
+def publish(workspace, name):
+    models, _ = train(workspace, models=["popular"])
+    write_version(workspace.versions / name, models.parts, AS_OF, models.choices, models.default)
+    point_at(workspace, name)
+
+
+def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client):
+    export = shop.root / "logs" / "events" / "more.csv"
+    view = {"user_id": USER, "item_id": "b1", "timestamp": "2024-02-20 10:00:00"}
+    pd.DataFrame([view | {"event": "view", "page": "book"}]).to_csv(export, index=False)
+    publish(shop, "v2")
+    test = start(shop, control="none").test
+    eventually(lambda: client.get("/health").json()["ab_test"])
+    for user, query in ((USER, QUERY), ("another", "kept")):
+        client.post("/v1/events", json={"searches": [{"user_id": user, "query": query}]})
+        client.post("/v1/recommend", json={"user_id": user})
+    places = {file.relative_to(shop.root).parts[0] for file in holding(shop, USER)}
+    assert places >= {"logs", "versions", "live", "ab"}
+
+    with pytest.raises(InputError, match="still has 1 row"):
+        erasure.check_erasable(shop, [USER])
+    export.unlink()
+    erasure.check_erasable(shop, [USER])
+    assert erasure.erase_records(shop, [USER]) == (1, 1)
+    assert list(shop.cache.iterdir()) == []
+    publish(shop, "v3")
+    erasure.delete_versions(shop, ["v1", "v2"])
+
+    assert holding(shop, USER) == holding(shop, QUERY) == []
+    assert stored_versions(shop) == ["v3"]
+    assert USER not in set(Recommender(shop).recommend_all(k=1, model="popular")["user_id"])
+    assert Exposures(shop, test).table()["user_id"].to_pylist() == ["another"]
+    assert holding(shop, '"kept"')
