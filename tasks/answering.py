@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from okaeri.errors import OkaeriError
 from okaeri.models.answers import Answers
 from okaeri.models.choice import Choice
 from okaeri.models.request import Event, Request, Search
@@ -52,6 +53,7 @@ class Answerer:
         self.workspace = workspace
         self.follower, self._follower_lock = Follower(workspace), Lock()
         self._posted, self._store_lock = Posted(workspace), Lock()
+        self.problem: str | None = None
 
     def current(self) -> Snapshot:
         with self._follower_lock:
@@ -75,7 +77,7 @@ class Answerer:
         variant: str | None = None,
         live: bool = False,
     ) -> Served:
-        """When `live`, a request without a timestamp asks about now, not about the as-of date."""
+        """`live` means that a visitor is waiting: the moment is now, and any list beats none."""
         now, default = self.workspace.now(), snapshot.models.choose(model, variant)
         test = None if model or variant else self.running_test(snapshot)
         arms = [test.arm(request.user_id) if test else None for request in requests]
@@ -84,8 +86,14 @@ class Answerer:
             for request, arm in zip(requests, arms, strict=True)
             if test and arm
         ]
-        with self._store_lock:
-            requests = self._posted.complete(requests, since=snapshot.models.as_of)
+        try:
+            with self._store_lock:
+                requests = self._posted.complete(requests, since=snapshot.models.as_of)
+            self.problem = None
+        except OkaeriError as error:
+            if not live:
+                raise
+            self.problem = f"{error} Lists are made without posted events."
         if live:
             for request in requests:
                 request.timestamp = request.timestamp or self._present(request, now)

@@ -60,7 +60,7 @@ def accept_items(workspace: Workspace) -> Path | None:
     if _state(workspace).stamp != _stamp(workspace) or not last_accepted_items(workspace):
         _folder(workspace).mkdir(parents=True, exist_ok=True)
         with FileLock(_folder(workspace) / "accepted.lock"):
-            _accept(workspace, workspace.settings.items.path)
+            _accept(workspace, workspace.settings.items.path or "The items query")
     return last_accepted_items(workspace)
 
 

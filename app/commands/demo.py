@@ -32,8 +32,11 @@ def demo(
         int, typer.Option(metavar="N", min=1, max=60, help="The length of that test.")
     ] = 14,
     size: Annotated[
-        float, typer.Option(metavar="F", min=0.01, max=100, help="Scales the shop's traffic.")
-    ] = 1.0,
+        float | None,
+        typer.Option(
+            metavar="F", min=0.01, max=100, help="Traffic: 1, or 0.1 with --ab, if unset."
+        ),
+    ] = None,
 ) -> None:
     """Simulate a bookshop with a search log, train on it, and compare the models.
 
@@ -48,6 +51,8 @@ def demo(
 
     folder = (context.obj or Path("okaeri-demo")).expanduser()
     progress(f"Simulating 60 days of a bookshop in {folder}")
+    # A test trains many times, so its shop is smaller.
+    size = size or (0.1 if ab else 1)
     workspace, shop = set_up(folder, date.today() - timedelta(days if ab else 0), size)
     if ab:
         _play_test(workspace, shop, days)
@@ -77,8 +82,8 @@ def _train(workspace: Workspace, shop: Bookshop) -> None:
         (newcomer, f"who has never been to the shop, but searches elsewhere for {topic!r}"),
     ):
         print(f"\nFor {user_id}, {who}:")
-        [table] = export.of_requests([Request(user_id=user_id, k=5)])
-        print_lists(export, table.drop_columns(["request_id", "user_id"]))
+        tables = export.of_requests([Request(user_id=user_id, k=5)])
+        print_lists(export, tables, without=["request_id", "user_id"])
 
 
 def _play_test(workspace: Workspace, shop: Bookshop, days: int) -> None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from okaeri.app.terminal import open_workspace, print_table, progress
+from okaeri.app.terminal import open_workspace, print_table, printable, progress
 from okaeri.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +20,8 @@ if TYPE_CHECKING:
     from okaeri.tasks.batch import Export
 
 app = typer.Typer()
+
+MOST_ALIGNED_ROWS = 1_000
 
 
 @app.command()
@@ -69,11 +75,10 @@ def recommend(
     if out:
         from okaeri.tasks.export import write_rows
 
-        rows = write_rows(tables, out)
+        rows = write_rows(_with_progress(tables), out)
         progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")
     else:
-        for table in tables:
-            print_lists(export, table if requests else table.drop_columns("request_id"))
+        print_lists(export, tables, without=[] if requests else ["request_id"])
 
     if test := export.test:
         counted = f"{export.record():,} exposures" if record else "no exposure, without --record"
@@ -85,10 +90,33 @@ def recommend(
         progress("No A/B test is running, so there was nothing to record.")
 
 
-def print_lists(export: Export, table: pa.Table) -> None:
-    columns, names = table.to_pydict(), table.column_names
-    columns["score"] = [f"{score:.4f}" for score in columns["score"]]
-    columns["title"] = export.snapshot.models.titles(columns["item_id"])
-    if any(columns["title"]):
-        names.insert(names.index("score"), "title")
-    print_table(names, zip(*(columns[name] for name in names), strict=True))
+def print_lists(export: Export, tables: Iterable[pa.Table], without: list[str]) -> None:
+    """A short result is an aligned table. A long one streams, separated by tabs."""
+    titled = export.snapshot.models.shelf.items["title"].is_valid().to_numpy().any()
+    names = ["request_id", "user_id", "rank", "item_id", "title", "score", "reason"]
+    names = [name for name in names if name not in without and (titled or name != "title")]
+
+    def all_rows() -> Iterator[tuple[object, ...]]:
+        for table in tables:
+            columns = table.to_pydict()
+            columns["score"] = [f"{score:.4f}" for score in columns["score"]]
+            columns["title"] = [t or "" for t in export.snapshot.models.titles(columns["item_id"])]
+            yield from zip(*(columns[name] for name in names), strict=True)
+
+    rows = all_rows()
+    first = list(islice(rows, MOST_ALIGNED_ROWS + 1))
+    if len(first) <= MOST_ALIGNED_ROWS:
+        print_table(names, first)
+    else:
+        lines = ("\t".join(map(printable, row)) + "\n" for row in chain([names], first, rows))
+        sys.stdout.writelines(lines)
+
+
+def _with_progress(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    rows, due = 0, time.monotonic() + 5
+    for table in tables:
+        yield table
+        rows += len(table)
+        if time.monotonic() > due:
+            progress(f"  {rows:,} rows so far")
+            due = time.monotonic() + 5

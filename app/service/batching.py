@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+from okaeri.errors import InputError, OkaeriError
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -34,16 +36,23 @@ class Batcher(Generic[Job, Result]):
         while self._waiting:
             await self._gather()
             batch, self._waiting = self._waiting[:MOST_AT_ONCE], self._waiting[MOST_AT_ONCE:]
-            try:
-                results = await self._handle([job for job, _ in batch])
-            except Exception as error:
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
+            await self._settle(batch)
+
+    async def _settle(self, batch: list[tuple[Job, asyncio.Future[Result]]]) -> None:
+        try:
+            results = await self._handle([job for job, _ in batch])
+        except Exception as error:
+            # A failed disk or a missing version concerns all. Anything else may be one job's doing.
+            shared = isinstance(error, OkaeriError) and not isinstance(error, InputError)
+            for job, future in batch:
+                if len(batch) > 1 and not shared:
+                    await self._settle([(job, future)])
+                elif not future.done():
+                    future.set_exception(error)
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
 
     async def _gather(self) -> None:
         """Let in what has already reached the sockets, which takes the loop three turns."""

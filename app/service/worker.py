@@ -42,8 +42,7 @@ class Worker:
         self._record_problem: str | None = None
 
     async def recommend(self, request: Request) -> dict[str, Any]:
-        if snapshot := self._answerer.follower.snapshot:
-            # Checked alone, so that a bad request does not fail those batched with it.
+        if request.where and (snapshot := self._answerer.follower.snapshot):
             snapshot.models.check(request)
         return await self._answers.submit(request)
 
@@ -55,7 +54,9 @@ class Worker:
     def health(self) -> Health:
         follower = self._answerer.follower
         problems = [
-            str(problem) for problem in (*follower.problems, self._record_problem) if problem
+            str(problem)
+            for problem in (*follower.problems, self._answerer.problem, self._record_problem)
+            if problem
         ]
         if (snapshot := follower.snapshot) is None:
             return Health(status="unavailable", problems=problems)

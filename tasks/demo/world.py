@@ -68,7 +68,7 @@ class Books:
                 "genre": [TOPICS[topic][0] for topic in self.topic],
                 "price": self.price,
                 "listed_from": start + self.listed_from,
-                "listed_until": pd.Series(start + self.listed_until).where(
+                "listed_until": pd.Series(start + self.listed_until - 1).where(
                     self.listed_until < 10_000
                 ),
             }

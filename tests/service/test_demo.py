@@ -42,7 +42,7 @@ def test_the_shop_shows_only_listed_books_and_is_revisited_by_frequency_and_rece
     views = pd.concat(shop.play()[0] for _ in range(20)).query("event == 'view'")
     listed = views.merge(shop.books.frame(shop.first_day))
     assert (listed["timestamp"] >= listed["listed_from"]).all()
-    assert not (listed["timestamp"] >= listed["listed_until"]).any()
+    assert not (listed["timestamp"].dt.normalize() > listed["listed_until"]).any()
 
     past, future = (views[(views["timestamp"] < "2024-01-17") == was] for was in (True, False))
     pairs = past.groupby(["user_id", "item_id"])["timestamp"].agg(["size", "max"])

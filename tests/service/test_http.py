@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -7,6 +8,7 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from okaeri.app.service.api import create_app
+from okaeri.app.service.batching import Batcher
 from okaeri.models.request import Request
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.exposures import Exposures
@@ -156,6 +158,29 @@ def test_a_busy_exposure_file_costs_neither_the_answer_nor_the_exposure(shop, cl
         assert len(ask(client, "second")) == 10
         assert client.get("/health").json()["status"] == "degraded"
     eventually(lambda: exposures.table()["user_id"].to_pylist() == ["first", "second"])
+
+
+def test_lists_outlast_a_ruined_file_of_posted_events(shop, client):
+    Posted(shop).file.write_text("not a database" * 100)
+    assert len(ask(client)) == 10
+    assert "posted.sqlite" in client.get("/health").json()["problems"][0]
+    posted = {"events": [{"user_id": "u", "item_id": "b1"}]}
+    assert client.post("/v1/events", json=posted).status_code == 503
+
+
+def test_those_who_wait_together_are_handled_together_and_fail_alone():
+    batches = []
+
+    async def invert(numbers):
+        batches.append(numbers)
+        return [1 / number for number in numbers]
+
+    async def submit_all():
+        batcher = Batcher(invert)
+        return await asyncio.gather(*map(batcher.submit, [2, 0, 4]), return_exceptions=True)
+
+    half, failure, quarter = asyncio.run(submit_all())
+    assert (batches[0], half, type(failure), quarter) == ([2, 0, 4], 0.5, ZeroDivisionError, 0.25)
 
 
 def test_health_metrics_and_docs(shop, client):

@@ -138,6 +138,8 @@ def test_the_command_prints_titles(run):
     header, *rows = out.splitlines()
     assert header.split() == ["user_id", "rank", "item_id", "title", "score", "reason"]
     assert (code, len(rows)) == (0, 3)
+    header, *rows = run("recommend", "--all", "-k", 20)[1].splitlines()
+    assert len(rows) == 20 * len({row.split("\t")[0] for row in rows}) > 1000
 
 
 @pytest.mark.parametrize(
