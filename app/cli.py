@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from okaeri.app.commands import ab, data, demo, operate, recommend, serve, smooth, train
+from okaeri.app.commands import ab, data, demo, forget, operate, recommend, serve, smooth, train
 from okaeri.errors import OkaeriError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (demo, data, train, recommend, smooth, operate, serve, ab):
+for group in (demo, data, train, recommend, smooth, operate, serve, ab, forget):
     app.add_typer(group.app)
 
 

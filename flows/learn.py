@@ -37,7 +37,7 @@ def try_out(workspace: Workspace, logs: Logs, plan: Plan) -> Trial:
         for choice in plan.of("blend")
     }
     parts |= {name: folder / CROSS_FITTED for name, folder in blends.items()}
-    findings = step(score_models)(plan, logs, replay, parts)
+    findings = step(score_models)(features, plan, replay, parts)
     return Trial(findings, {name: folder / PUBLISHED for name, folder in blends.items()})
 
 

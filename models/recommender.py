@@ -20,7 +20,7 @@ from okaeri.models.ragged import Floats, Ints, place
 from okaeri.models.registry import MODELS
 from okaeri.models.request import Request
 from okaeri.models.state import State
-from okaeri.models.version import open_version
+from okaeri.models.version import Manifest, open_version
 
 _MOST_SLOTS_AT_ONCE = 500_000
 _SCORE_DECIMALS = 8
@@ -33,7 +33,10 @@ class Recommender:
         choices: Sequence[Choice],
         default: Choice,
         catalogue: Catalogue | None = None,
+        manifest: Manifest | None = None,
     ) -> None:
+        self.manifest = manifest
+        """While it lives, its version counts as in use and is not pruned."""
         self.parts, self.choices, self.default = parts, tuple(choices), default
         self.state = State(parts["state"])
         self.shelf = Shelf(self.state, catalogue or Catalogue())
@@ -44,10 +47,10 @@ class Recommender:
     def load(cls, folder: Path, catalogue: Catalogue | None = None) -> Recommender:
         manifest = open_version(folder)
         parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
-        return cls(parts, manifest.choices, manifest.default, catalogue)
+        return cls(parts, manifest.choices, manifest.default, catalogue, manifest)
 
     def with_catalogue(self, catalogue: Catalogue) -> Recommender:
-        return Recommender(self.parts, self.choices, self.default, catalogue)
+        return Recommender(self.parts, self.choices, self.default, catalogue, self.manifest)
 
     def choose(self, model: str | None = None, variant: str | None = None) -> Choice:
         """Fill in the defaults, and refuse what this version does not hold."""

@@ -10,7 +10,7 @@ from okaeri.models.blend import fitting
 from okaeri.models.blend.fitting import Candidates
 from okaeri.models.blend.model import RANKERS, Blend, fold_of
 from okaeri.models.blend.ranker import Ranker
-from okaeri.models.catalogue import Catalogue, Shelf
+from okaeri.models.catalogue import Shelf
 from okaeri.models.choice import Choice
 from okaeri.models.eligibility import Eligibility
 from okaeri.models.model import Parts
@@ -44,7 +44,7 @@ def fit_blend(features: Features, plan: Plan, parts: Parts, replay: Replay, choi
 
     def build(folder: Path) -> None:
         state = features.state()
-        blend = Blend(parts, state, Shelf(state, Catalogue(features.logs.items)), choice.variant)
+        blend = Blend(parts, state, Shelf(state, features.catalogue), choice.variant)
         candidates, proposers, at, found = gather(blend, replay)
         fold = fold_of(replay.requests, _FOLDS)
         usable = fitting.instructive(candidates)

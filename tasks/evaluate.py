@@ -3,7 +3,6 @@
 import numpy as np
 
 from okaeri.models.answers import Answers
-from okaeri.models.catalogue import Catalogue
 from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
 from okaeri.models.model import Parts
 from okaeri.models.neural.weights import Training
@@ -12,7 +11,7 @@ from okaeri.models.reasons import Reason
 from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
 from okaeri.models.revisit.table import RevisitTable
-from okaeri.tasks.logs import Logs
+from okaeri.tasks.features import Features
 from okaeri.tasks.metrics import HEADLINES, TOP, Outcome, interval
 from okaeri.tasks.replay import Replay
 from okaeri.tasks.results import (
@@ -29,9 +28,9 @@ from okaeri.tasks.results import (
 _SAMPLES = 4
 
 
-def score_models(plan: Plan, logs: Logs, replay: Replay, parts: Parts) -> Findings:
+def score_models(features: Features, plan: Plan, replay: Replay, parts: Parts) -> Findings:
     """Replay the held-out days to every model, and gather what the fit showed."""
-    recommender = Recommender(parts, plan.choices, plan.default, Catalogue(logs.items))
+    recommender = Recommender(parts, plan.choices, plan.default, features.catalogue)
     networks = {choice: Training.read(parts[choice.part]) for choice in plan.of("neural")}
     curves = [(choice, *curve) for choice, run in networks.items() for curve in run.curves.items()]
     if "encoder" in parts:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from okaeri.models.catalogue import Catalogue
 from okaeri.models.state import HISTORY_LENGTH, VISIT_GAP, Facts, State
 from okaeri.models.store import write_table
 from okaeri.sql import Database
@@ -41,6 +42,11 @@ class Features:
     def state_folder(self) -> Path:
         return self.folder / "state"
 
+    @property
+    def catalogue(self) -> Catalogue:
+        """Names that came with the events describe items, but do not say which are on offer."""
+        return Catalogue(self.logs.items if self.workspace.settings.items else None)
+
     def state(self) -> State:
         return State(self.state_folder)
 
@@ -63,7 +69,7 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
             facts = Facts(
                 as_of=cut.day,
                 timezone=settings.timezone,
-                has_catalogue=logs.items is not None,
+                has_catalogue=settings.items is not None,
                 has_dwell=bool(stated_dwell.limit(1).fetchall()),
                 conversions_are_views=cut.view_event == "conversion",
                 heat_half_life_days=4 * cut.horizon_days,
@@ -75,7 +81,7 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
                 db.connection.table(table).to_parquet(str(folder / f"{table}.parquet"))
             _write_state(db, parameters, facts, folder / "state")
 
-    inputs = (cut, settings.timezone, settings.areas)
+    inputs = (cut, settings.timezone, settings.areas, settings.items is None)
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
 
 

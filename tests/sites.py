@@ -10,7 +10,7 @@ from okaeri.models.recommender import Recommender
 from okaeri.models.version import write_version
 from okaeri.settings import Settings
 from okaeri.tasks.demo import simulate
-from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ingest import ingest, read_items
 from okaeri.tasks.ingest.setup import create_workspace
 from okaeri.tasks.plan import plan_run
 from okaeri.tasks.versions import editing_ledger
@@ -35,7 +35,9 @@ def train(workspace, as_of=None, models=None):
     plan = plan_run(workspace, logs, as_of, models)
     trial = try_out(workspace, logs, plan)
     parts = refit(workspace, logs, plan, trial)
-    return Recommender(parts, plan.choices, plan.default, Catalogue(logs.items)), trial.findings
+    return Recommender(
+        parts, plan.choices, plan.default, Catalogue(read_items(workspace))
+    ), trial.findings
 
 
 def published_bookshop(folder):

@@ -143,7 +143,7 @@ def fit_boosted(candidates: Candidates, weighted: Ranker, seed: int) -> Ranker:
         "lambda_l2": 50,
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "monotone_constraints": [0, *directions],
+        "monotone_constraints": [1, *directions],
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,

@@ -21,9 +21,9 @@ from okaeri.settings.models import Neural
 log = logging.getLogger(__name__)
 
 _LEARNING_RATE = 0.004
-_DECAY_AN_EPOCH = 0.75
-_WEIGHT_DECAY = 0.05
-_INPUT_DROPOUT = 0.2
+_DECAY_AN_EPOCH = 0.7
+_WEIGHT_DECAY = 0.01
+_INPUT_DROPOUT = 0.45
 _LEAST_GAIN = 0.002
 _MOST_HELD_BACK = 5_000
 _EXCLUDED = -1e4
@@ -86,7 +86,7 @@ class _NetworkLearner(Learner):
 def train_network(
     lessons: Lessons, settings: Neural, seed: int, epochs: int | None
 ) -> tuple[Weights, dict[str, list[float]]]:
-    """Weights and loss curves, after `epochs` or, without that, as many as early stopping allows."""
+    """Weights and loss curves, after `epochs` or as many as early stopping allows."""
     torch.manual_seed(seed)
     total = len(lessons.weight)
     size = int(np.clip(total // 200, 64, 1_024))

@@ -97,7 +97,7 @@ class SearchLog:
 
 
 def _first_from(times: Ints, low: Ints, high: Ints, moment: Ints) -> Ints:
-    """A binary search in each span at once: the first position whose time is not before `moment`."""
+    """A binary search in every span at once, for the first time that is not before `moment`."""
     while (unsettled := low < high).any():
         middle = (low + high) // 2
         earlier = times[np.minimum(middle, len(times) - 1)] < moment

@@ -2,7 +2,8 @@
 with known as (
     select distinct item_id from events where timestamp >= $observed_from or event = 'conversion'
     union
-    select item_id from item_file where listed_from is null or listed_from < $day
+    select item_id from item_file
+    where $has_catalogue and (listed_from is null or listed_from < $day)
 )
 select
     (row_number() over (order by item_id) - 1)::int as item,

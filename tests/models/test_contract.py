@@ -1,0 +1,131 @@
+"""What every model in the registry must do."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+from okaeri.errors import InputError
+from okaeri.models.catalogue import Catalogue
+from okaeri.models.recommender import Recommender
+from okaeri.models.registry import MODELS
+from okaeri.models.request import Request
+from okaeri.tasks.ingest import read_items
+from tests.models.helpers import listed
+from tests.sites import AS_OF
+
+every_choice = pytest.mark.parametrize(
+    "choice",
+    [(name, variant) for name, model in MODELS.items() for variant in model.variants],
+    ids=":".join,
+)
+
+
+@pytest.fixture(scope="module")
+def recommender(trained):
+    return Recommender.load(trained.versions / "v1")
+
+
+@pytest.fixture(scope="module")
+def items(trained):
+    rows = pq.read_table(read_items(trained))
+    return rows.cast(pa.schema(field.with_nullable(True) for field in rows.schema))
+
+
+@pytest.fixture(scope="module")
+def on_offer(items):
+    rows = items.to_pandas().set_index("item_id")
+    now = str(AS_OF)
+    return rows[~(rows.listed_from > now) & ~(rows.listed_until <= now)]
+
+
+@pytest.fixture(scope="module")
+def regular(recommender):
+    """The user who has seen the most."""
+    profile = recommender.state.profile
+    return recommender.user_ids()[int(profile.keys[profile.span(profile.keys)[1].argmax()])].as_py()
+
+
+@pytest.fixture(scope="module")
+def requests(recommender, on_offer, regular):
+    book = on_offer.index[0]
+    return [
+        Request(user_id=regular, k=20),
+        Request(user_id="stranger", k=3),
+        Request(user_id=regular, item_id=book, searches=[{"query": "料理 漫画"}]),
+        Request(user_id="stranger", events=[{"item_id": "never seen"}, {"item_id": book}]),
+        Request(user_id="stranger", searches=[{"query": "ＮＥＷ wørds 🙂"}, {"query": ""}]),
+        *(Request(user_id=user) for user in recommender.user_ids()[:20].to_pylist()),
+    ]
+
+
+@every_choice
+def test_lists_are_full_ordered_explained_and_listed(recommender, requests, on_offer, choice):
+    for request, rows in zip(
+        requests, recommender.recommend(requests, *choice).lists(), strict=True
+    ):
+        ids, scores = [row["item_id"] for row in rows], [row["score"] for row in rows]
+        assert len(set(ids)) == len(ids) == request.k
+        assert set(ids) <= set(on_offer.index) - {request.item_id}
+        assert scores == sorted(scores, reverse=True)
+        assert all(row["reason"] and 0 <= row["score"] < 1e6 for row in rows)
+
+
+@every_choice
+def test_a_list_does_not_depend_on_the_rest_of_the_batch(recommender, requests, choice):
+    together = recommender.recommend(requests, *choice).lists()
+    assert together == [recommender.recommend([r], *choice).lists()[0] for r in requests]
+    everyone = next(recommender.recommend_all(10, *choice))
+    assert everyone.lists()[:20] == together[-20:]
+    assert recommender.recommend([], *choice).table().num_rows == 0
+
+
+@every_choice
+def test_filters_hold_and_leave_every_eligible_item(recommender, on_offer, regular, choice):
+    def all_for(**filters):
+        return set(listed(recommender, Request(user_id=regular, k=1000, **filters), *choice))
+
+    everything, genre = set(on_offer.index), on_offer.genre.iloc[0]
+    seen = {
+        r["item_id"]
+        for r in recommender.recommend([Request(user_id=regular, k=1000)], "recent").lists()[0]
+        if "viewed this" in r["reason"]
+    }
+    one, other = on_offer.index[:2]
+    assert all_for() == everything
+    assert all_for(exclude=[one, "unknown"]) == everything - {one}
+    assert all_for(candidates=[one, other, "unknown"], exclude=[other]) == {one}
+    assert all_for(candidates=[]) == set()
+    assert all_for(where={"genre": genre}) == set(on_offer.index[on_offer.genre == genre])
+    assert all_for(exclude_seen=True) == everything - seen != everything
+    assert one not in all_for(exclude_bought=True, events=[{"item_id": one, "event": "conversion"}])
+
+
+@every_choice
+def test_lists_follow_the_current_catalogue(recommender, items, regular, choice, tmp_path):
+    gone, blocked, kept, *_ = listed(recommender, Request(user_id=regular), *choice)
+    arrival = pa.Table.from_pylist([{"item_id": "arrival", "title": "New"}], items.schema)
+    current = pa.concat_tables([items.filter(pc.field("item_id") != gone), arrival])
+    price = ["9" if item in (kept, "arrival") else "n/a" for item in current["item_id"].to_pylist()]
+    pq.write_table(current.append_column("cost", pa.array(price)), tmp_path / "items.parquet")
+    today = recommender.with_catalogue(Catalogue(tmp_path / "items.parquet", frozenset([blocked])))
+
+    everything = listed(today, Request(user_id=regular, k=1000), *choice)
+    assert {gone, blocked}.isdisjoint(everything)
+    cheap = Request(user_id=regular, where={"cost": {"min": 9, "max": 9}})
+    assert set(listed(today, cheap, *choice)) == {kept, "arrival"}
+
+
+def test_the_blend_offers_a_new_item_that_the_visitor_just_saw(recommender, items, tmp_path):
+    arrival = pa.Table.from_pylist([{"item_id": "arrival"}], items.schema)
+    pq.write_table(pa.concat_tables([items, arrival]), tmp_path / "items.parquet")
+    today = recommender.with_catalogue(Catalogue(tmp_path / "items.parquet"))
+    events = [{"item_id": "arrival"}, {"item_id": "arrival"}, {"item_id": "elsewhere"}]
+    assert "arrival" in listed(today, Request(user_id="new", k=20, events=events), "blend")
+
+
+def test_what_a_version_lacks_is_refused_by_name(recommender):
+    with pytest.raises(InputError, match=r"no revisit:bumpy\. It has .*revisit:raw"):
+        recommender.recommend([Request(user_id="u")], "revisit", "bumpy")
+    with pytest.raises(InputError, match=r"where\.colour"):
+        recommender.check(Request(user_id="u", where={"colour": "red"}))

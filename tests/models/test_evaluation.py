@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from okaeri.tasks.ingest import ingest
+from okaeri.tasks.metrics import Outcome, interval
+from okaeri.tasks.replay import replay_days
+from tests.models.helpers import at, cut_at, views
+from tests.sites import site
+
+COLUMNS = ("user_id", "item_id", "timestamp", "event")
+
+
+def replay(folder, goal, *rows, **tables):
+    workspace = site(folder, views(*rows, columns=COLUMNS), {"goal": goal}, **tables)
+    return replay_days(workspace, ingest(workspace), cut_at(at(1).date()), at(2).date())
+
+
+def test_a_next_request_knows_only_what_came_strictly_before_it(tmp_path):
+    steps = [("a", at(0)), ("b", at(1)), ("b", at(1, 1)), ("a", at(1, 2)), ("c", at(2))]
+    searches = {"user_id": "u", "timestamp": [at(0), at(1), at(1, 2)], "query": ["x", "y", "z"]}
+    made = replay(tmp_path, "next", *(("u", *step, "view") for step in steps), searches=searches)
+    first, second = made.requests
+    assert made.item_ids.to_pylist() == ["b", "a"]
+    assert (made.seen.tolist(), made.history.tolist()) == ([False, True], [1, 3])
+    assert (first.exclude, first.events, first.searches) == (["a"], [], [])
+    assert (second.exclude, [event.item_id for event in second.events]) == (["b"], ["b", "b"])
+    assert [search.query for search in second.searches] == ["y"]
+
+
+@pytest.fixture
+def window(tmp_path):
+    return replay(
+        tmp_path,
+        "window",
+        *((user, "a", at(0), "view") for user in ("u", "v", "gone")),
+        *(("u", item, at(1), "view") for item in "abc"),
+        *(("u", item, at(1), "conversion") for item in "cd"),
+        ("v", "b", at(1), "view"),
+        ("newcomer", "a", at(1), "view"),
+    )
+
+
+def test_a_window_asks_for_returning_users_and_wants_all_that_they_touch(window):
+    assert [request.user_id for request in window.requests] == ["u", "v"]
+    assert window.item_ids.to_pylist() == ["a", "b", "c", "d", "b"]
+    assert window.seen.tolist() == [True, False, False, False, False]
+    assert window.bought.tolist() == [False, False, True, True, False]
+
+
+def test_metrics_on_a_worked_example(window):
+    outcome = Outcome(window, rank=np.array([2, 6, 5, np.inf, 20]))
+    assert outcome.metrics("window") == pytest.approx(
+        {
+            "mrr": (1 / 2 + 1 / 20) / 2,
+            "recall_at_1": 0,
+            "recall_at_5": (2 / 4 + 0) / 2,
+            "recall_at_20": (3 / 4 + 1) / 2,
+            "hits_at_5": 2,
+            "accuracy": (30 + 1) / ((30 + 12 + 2) + 1),
+        }
+    )
+    assert outcome.slices()["seen"]["mrr"] == 1 / 2
+    assert outcome.slices()["unseen"]["mrr"] == pytest.approx((1 / 5 + 1 / 20) / 2)
+
+
+def test_an_interval_resamples_users_not_requests():
+    values = np.random.default_rng(0).random(100)
+    once = interval(values, np.arange(100), "next")
+    assert once.high - once.low == pytest.approx(2 * 1.96 * values.std() / 10, rel=0.1)
+    repeated = interval(values.repeat(9), np.arange(100).repeat(9), "next")
+    assert repeated.model_dump() == pytest.approx(once.model_dump())

@@ -1,0 +1,165 @@
+"""The feature SQL: given rows, and expected rows."""
+
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from okaeri.models.request import Request
+from okaeri.models.store import Table
+from okaeri.tasks.blend import count_transitions
+from okaeri.tasks.network import next_item_examples
+from okaeri.tasks.past import CRAWLER_EVENTS
+from tests.models.helpers import at, batch_of, features_at, linked_from, profile_of, views
+
+SIX = ["views", "sessions", "dwell", "view_order", "session_order", "days"]
+
+
+def profile(features, user_id="u"):
+    return profile_of(batch_of(features.state(), Request(user_id=user_id)))
+
+
+def popularity(features):
+    state = features.state()
+    ids = state.items["item_id"].to_pylist()
+    return dict(zip(ids, state.popularity["popularity"].tolist(), strict=False))
+
+
+def test_the_first_papers_worked_example(tmp_path):
+    visits = {
+        datetime(2012, 6, 12): [("1", 5), ("2", 40), ("2", 42), ("3", 50), ("3", 7)],
+        datetime(2012, 6, 23): [("2", 71), ("3", 3), ("3", 60), ("3", 40)],
+        datetime(2012, 7, 2): [("4", 200), ("4", 77)],
+    }
+    rows = [
+        ("u", item, day.replace(hour=9, minute=5 * step), seconds)
+        for day, viewed in visits.items()
+        for step, (item, seconds) in enumerate(viewed)
+    ]
+    events = views(*rows, columns=("user_id", "item_id", "timestamp", "dwell_seconds"))
+    found = profile(features_at(tmp_path, datetime(2012, 7, 18), events))
+    assert found[SIX].to_numpy().tolist() == [
+        [1, 1, 5_000, 4, 3, 36],
+        [3, 2, 153_000, 3, 2, 25],
+        [5, 2, 160_000, 2, 2, 25],
+        [2, 1, 277_000, 1, 1, 16],
+    ]
+
+
+def test_a_visit_ends_after_thirty_idle_minutes_and_its_last_view_has_no_dwell(tmp_path):
+    events = views(
+        ("u", "a", at(0)), ("u", "b", at(0, 30)), ("u", "a", at(0, 60.1)), ("v", "a", at(0, 61))
+    )
+    found = profile(features_at(tmp_path, at(1), events))
+    assert found[SIX].to_numpy().tolist() == [[2, 2, 1_800_000, 1, 1, 1], [1, 1, 0, 2, 2, 1]]
+
+
+def test_session_ids_decide_visits_where_there_are_any(tmp_path):
+    rows = [("u", "a", at(0), "s1"), ("u", "b", at(0, 90), "s1"), ("u", "a", at(0, 91), "s2")]
+    events = views(*rows, columns=("user_id", "item_id", "timestamp", "session_id"))
+    found = profile(features_at(tmp_path, at(1), events))
+    assert found[["sessions", "dwell", "session_order"]].to_numpy().tolist() == [
+        [2, 90 * 60_000, 1],
+        [1, 0, 2],
+    ]
+
+
+def test_in_a_log_of_dates_a_day_is_a_visit_and_identical_rows_are_repeat_views(tmp_path):
+    events = views(("u", "a", at(0)), ("u", "b", at(2)), ("u", "b", at(2)), ("u", "c", at(2)))
+    found = profile(features_at(tmp_path, at(3), events))
+    assert found[SIX].to_numpy().tolist() == [
+        [1, 1, 0, 2, 2, 3],
+        [2, 1, 0, 1, 1, 1],
+        [1, 1, 0, 1, 1, 1],
+    ]
+
+
+def test_the_cut_and_the_year_before_it_bound_what_is_observed(tmp_path):
+    times = {"older": at(35, -0.01), "first": at(35), "last": at(400, -0.01), "future": at(400)}
+    events = views(*(("u", item, moment) for item, moment in times.items()))
+    assert list(profile(features_at(tmp_path, at(400), events)).index) == ["first", "last"]
+
+
+def test_a_purchase_is_remembered_for_ever_and_is_no_view(tmp_path):
+    rows = [
+        ("u", "old", at(0), "conversion"),
+        ("u", "a", at(399), "view"),
+        ("u", "b", at(399), "click"),
+    ]
+    events = views(*rows, columns=("user_id", "item_id", "timestamp", "event"))
+    batch = batch_of(features_at(tmp_path, at(400), events).state(), Request(user_id="u"))
+    assert batch.item_ids(batch.bought).to_pylist() == ["old"]
+    assert list(profile_of(batch).index) == ["a"]
+
+
+def test_popularity_is_last_weeks_views_for_each_day_listed(tmp_path):
+    events = views(
+        *((f"u{n}", item, at(9)) for n in range(4) for item in ("old", "new")),
+        ("u0", "stale", at(3, -0.01)),
+        ("u0", "edge", at(3)),
+    )
+    items = {"item_id": ["old", "new", "stale", "edge"], "listed_from": [at(0), at(8), None, None]}
+    found = popularity(features_at(tmp_path, at(10), events, items=items))
+    assert found["new"] == pytest.approx(found["old"] * 7 / 2)
+    assert found["edge"] == pytest.approx(found["old"] / 4)
+    assert found["stale"] == 0
+
+
+def test_one_user_cannot_make_an_item_popular(tmp_path):
+    events = views(
+        *((f"u{n}", "liked", at(0)) for n in range(11)),
+        *(("fan", "reloaded", at(0, n / 10)) for n in range(500)),
+        *(("crawler", "crawled", at(0, n / 100)) for n in range(CRAWLER_EVENTS + 1)),
+    )
+    found = popularity(features_at(tmp_path, at(1), events))
+    assert found["liked"] > found["reloaded"] > found["crawled"] == 0
+
+
+def test_coviews_are_shares_of_an_items_viewers(tmp_path):
+    baskets = {"u": "ab", "v": "abc", "w": "cd"}
+    events = views(*((user, item, at(1, -1e-4)) for user in baskets for item in baskets[user]))
+    state = features_at(tmp_path, at(1), events).state()
+    found = linked_from(state, state.coviews, "a")
+    assert list(found) == ["b", "c"]
+    assert found == pytest.approx({"b": 2 / (2 + 3), "c": 1 / (2 + 3)})
+
+
+def test_transitions_join_one_users_views_that_are_apart_in_time(tmp_path):
+    events = views(
+        *(("u", item, at(0, minute)) for minute, item in enumerate("aabab")),
+        ("v", "a", at(0)),
+        ("v", "same instant", at(0)),
+        ("w", "a", at(0)),
+        ("x", "another user", at(0, 5)),
+    )
+    features = features_at(tmp_path, at(1), events)
+    found = linked_from(features.state(), Table(count_transitions(features) / "transitions"), "a")
+    assert found == pytest.approx({"b": 0.95 / (0.95 + 2)}, abs=0.01)
+
+
+def examples(features):
+    ids = np.array([*features.state().items["item_id"].to_pylist(), ""])
+    made = next_item_examples(features)
+    return [
+        "".join(ids[past][::-1]) + ">" + ids[target]
+        for past, target in zip(made.history, made.target, strict=True)
+    ]
+
+
+def test_views_at_one_instant_are_never_each_others_history(tmp_path):
+    events = views(
+        ("u", "a", at(0)),
+        ("u", "b", at(0)),
+        ("u", "c", at(1)),
+        ("u", "d", at(1)),
+        ("u", "d", at(1)),
+    )
+    assert examples(features_at(tmp_path, at(2), events)) == [">a", ">b", "ab>c", "ab>d"]
+
+
+def test_a_reload_is_no_target_and_history_reaches_before_the_window(tmp_path):
+    events = views(
+        *(("u", item, at(day)) for day, item in enumerate("abcdefghijkkl")), ("v", "l", at(13))
+    )
+    features = features_at(tmp_path, at(14), events, cut={"targets_from": at(10).date()})
+    assert examples(features) == ["abcdefghij>k", "cdefghijkk>l", ">l"]

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from okaeri.models.choice import Choice
+from okaeri.models.recommender import Recommender
+from okaeri.models.request import Request
+from okaeri.models.revisit import axes
+from okaeri.models.revisit.smoothing import STEP, smooth
+from okaeri.models.revisit.table import RevisitTable
+from okaeri.tasks.revisit import count_revisits, smooth_counts
+from tests.models.helpers import at, features_at, listed, views
+
+PINNED = {
+    "revisit": {"frequency": "views", "recency": "days", "frequency_cells": 2, "recency_cells": 2}
+}
+
+
+def test_cells_out_of_order_meet_at_their_mean_weighted_by_samples_squared():
+    table = smooth(np.array([[10, 50], [30, 50]]), np.array([[5, 1], [3, 2]]))
+    mean = (10**2 * 0.5 + 30**2 * 0.1) / (10**2 + 30**2)
+    expected = [[mean - 0.9 * STEP, 0.02], [mean + 0.1 * STEP, 0.04]]
+    np.testing.assert_allclose(table, expected, atol=1e-6)
+
+
+def test_a_convex_table_straightens_a_bulge_in_recency():
+    counts = np.full((1, 3), 100), np.array([[50, 49, 0]])
+    np.testing.assert_allclose(smooth(*counts), [[0.5, 0.49, 0]], atol=1e-6)
+    np.testing.assert_allclose(smooth(*counts, convex=True), [[0.58, 0.33, 0.08]], atol=1e-6)
+
+
+@given(data=st.data(), shape=array_shapes(min_dims=2, max_dims=2, max_side=6), convex=st.booleans())
+def test_any_counts_give_a_monotone_table_of_probabilities(data, shape, convex):
+    samples = data.draw(arrays(int, shape, elements=st.sampled_from([0, 1, 7, 300, 10**6])))
+    rates = data.draw(arrays(float, shape, elements=st.floats(0, 1)))
+    table = smooth(samples, (samples * rates).astype(int), convex)
+    assert 0 <= table.min() <= table.max() <= 1
+    assert (np.diff(table, axis=0) > STEP - 1e-12).all()
+    assert (np.diff(table, axis=1) < -STEP + 1e-12).all()
+
+
+def test_the_best_split_is_the_best_by_ratio():
+    # By gain, the even split would win: 0.31 bits against 0.29.
+    histogram = axes.Histogram(np.array([1, 2, 3]), np.array([50, 40, 10]), np.array([0, 15, 10]))
+    gain = 0.811278 - 0.9 * 0.650022
+    assert axes.gain_ratio(histogram) == pytest.approx(gain / 0.468996, abs=1e-5)
+
+
+@pytest.mark.parametrize(("of_views", "frequency"), [(0.09, "views"), (0.05, "sessions")])
+def test_views_are_preferred_when_close_and_dwell_is_never_an_axis(of_views, frequency):
+    ratios = {"views": of_views, "sessions": 0.1, "dwell": 0.9}
+    forgetting = {"view_order": 0.1, "session_order": 0.3, "days": 0.2}
+    assert axes.choose_axes(ratios | forgetting) == (frequency, "session_order")
+
+
+def test_a_long_axis_is_bucketed_and_a_short_one_is_not():
+    def edges(longest):
+        values = np.arange(1, longest + 1)
+        return axes.edges(axes.Histogram(values, 0 * values + 100, 0 * values), 6, None)
+
+    assert edges(4) == (1, 2, 3, 4)
+    assert edges(243) == (1, 3, 9, 27, 81, 243)
+
+
+def test_counts_are_of_listed_items_viewed_or_bought_in_the_result_window(tmp_path):
+    rows = [
+        *(
+            ("u", item, at(0), "view")
+            for item in ("again", "bought", "dropped", "delisted", "twice")
+        ),
+        ("u", "twice", at(0), "view"),
+        ("u", "again", at(1), "view"),
+        ("u", "bought", at(1, 1439), "conversion"),
+        ("u", "dropped", at(2), "view"),
+        ("v", "twice", at(1), "view"),
+    ]
+    events = views(*rows, columns=("user_id", "item_id", "timestamp", "event"))
+    items = {
+        "item_id": ["again", "bought", "dropped", "twice", "delisted"],
+        "listed_until": [None, None, None, at(1, 1), at(0, 1439)],
+    }
+    features = features_at(tmp_path, at(2), events, PINNED, {"horizon_days": 1}, items=items)
+    table = RevisitTable.read(count_revisits(features))
+    assert (table.samples, table.revisits) == ([[3, 0], [1, 0]], [[2, 0], [0, 0]])
+
+
+def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path):
+    events = views(
+        *(
+            ("u", item, at(4, minute))
+            for item, minute in [
+                ("twice", 0),
+                ("twice", 1),
+                ("long", 2),
+                ("short", 20),
+                ("later", 21),
+                ("last", 22),
+            ]
+        ),
+        ("v", "twice", at(4)),
+        ("v", "coviewed", at(4)),
+        *((f"fan{n}", "hit", at(4)) for n in range(5)),
+        *((f"fan{n}", "in city", at(4)) for n in range(3)),
+        ("w", "near", at(0)),
+    )
+    ids = sorted(set(events.item_id))
+    items = {
+        "item_id": ids,
+        "station": ["Ueno" if item == "near" else None for item in ids],
+        "city": ["Tokyo" if item in ("near", "in city") else None for item in ids],
+    }
+    searches = {
+        "user_id": ["u"],
+        "timestamp": [at(3)],
+        "query": ["flat"],
+        "station": ["Ueno"],
+        "city": ["Tokyo"],
+    }
+    settings = PINNED | {"areas": ["station", "city"]}
+    features = features_at(
+        tmp_path, at(5), events, settings, {"horizon_days": 1}, items=items, searches=searches
+    )
+    table = smooth_counts(features.workspace, count_revisits(features))
+    choice = Choice("revisit", "smoothed")
+    recommender = Recommender({"state": features.state_folder, "revisit": table}, [choice], choice)
+
+    expected = ["twice", "long", "later", "short", "last", "coviewed", "near", "in city", "hit"]
+    assert listed(recommender, Request(user_id="u")) == expected
+    newcomer = Request(user_id="new", k=3, searches=[{"city": "Tokyo"}])
+    assert listed(recommender, newcomer) == ["in city", "near", "hit"]
