@@ -9,7 +9,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from okaeri.app.launcher.children import stopping_on_signals
-from okaeri.app.launcher.prefect_server import prefect_for_command
+from okaeri.app.launcher.prefect_server import Connect, prefect_for_command
 from okaeri.app.terminal import print_table, printable
 from okaeri.tasks.progress import progress_to
 from okaeri.workspace import Workspace
@@ -28,10 +28,10 @@ def training(workspace: Workspace) -> Iterator[Callable[..., Outcome]]:
             as_of: date | None = None, models: Sequence[str] | None = None, force: bool = False
         ) -> Outcome:
             from okaeri.flows.here import run_here
-            from okaeri.flows.train import Order, run_training
+            from okaeri.flows.train import Order, look_ahead, run_training
 
-            order = Order(as_of, tuple(models) if models else None, force)
-            connect()
+            order = Order(as_of, tuple(models or ()), force)
+            connect(lambda: look_ahead(workspace, order))
             title = f"train {as_of}" if as_of else "train"
             return run_here(workspace, title, lambda: run_training(workspace, order))
 
@@ -48,8 +48,9 @@ def backtest(
     with _session(workspace) as connect:
         from okaeri.flows.backtest import run_backtest
         from okaeri.flows.here import run_here
+        from okaeri.flows.train import Order, look_ahead
 
-        connect()
+        connect(lambda: look_ahead(workspace, Order(models=tuple(models or ()))))
         return run_here(
             workspace, "backtest", lambda: run_backtest(workspace, first, last, every_days, models)
         )
@@ -73,15 +74,7 @@ def print_outcome(outcome: Outcome) -> None:
 
 
 @contextmanager
-def _session(workspace: Workspace) -> Iterator[Callable[[], None]]:
+def _session(workspace: Workspace) -> Iterator[Connect]:
     stderr = logging.StreamHandler()
     with stopping_on_signals(), progress_to(stderr), prefect_for_command(workspace) as connect:
-
-        def prepare_and_connect() -> None:
-            from okaeri.tasks import tracking
-
-            # While the server starts. It also finds an unreachable MLflow before the training.
-            tracking.connect(workspace)
-            connect()
-
-        yield prepare_and_connect
+        yield connect

@@ -1,8 +1,8 @@
 """The scheduled run: for which day it trains, and how it waits for that day's export."""
 
 import logging
-import time
 from datetime import UTC, datetime, timedelta
+from time import sleep
 
 from okaeri.errors import InputError
 from okaeri.flows.train import Order, plan_and_check, run_lock, run_training
@@ -39,7 +39,7 @@ def _wait_for_export(workspace: Workspace, order: Order) -> None:
     deadline = min(now + patience, schedule.next_due(workspace, now))
     while datetime.now(UTC) + RETRY < deadline and (lack := _lacking(workspace, order)):
         log.info("%s Looking again in %d minutes.", lack, RETRY.total_seconds() // 60)
-        time.sleep(RETRY.total_seconds())
+        sleep(RETRY.total_seconds())
 
 
 def _lacking(workspace: Workspace, order: Order) -> str:

@@ -1,12 +1,12 @@
 """What every flow run leaves in Prefect: its log, its page, and a true final state."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
 import duckdb
-from prefect import State, get_client
+from prefect import State, get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
@@ -50,13 +50,15 @@ def show_on_run_page(
 ) -> None:
     if FlowRunContext.get() is None:
         return
+    for line in (*sentences[1:], *(f"{title}: {url}" for title, url in links.items())):
+        get_run_logger().info(line)
+    shortcuts = " · ".join(f"[{title}]({url})" for title, url in links.items())
     blocks = [f"**{sentences[0]}**", *sentences[1:]]
-    blocks.insert(1, " · ".join(f"[{title}]({url})" for title, url in links.items()))
     if table:
         header, rows = table
         lines = [header, ["---"] * len(header), *rows]
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-    create_markdown_artifact("\n\n".join(blocks), key="comparison", description=sentences[0])
+    create_markdown_artifact("\n\n".join(blocks), key="comparison", description=shortcuts)
 
 
 def close_dead_runs(workspace: Workspace) -> None:
@@ -75,7 +77,10 @@ def close_dead_runs(workspace: Workspace) -> None:
 
 @contextmanager
 def _marked_alive(workspace: Workspace) -> Iterator[None]:
-    # The lock's file stays behind, for the next run to check how this one ended.
-    with locked(workspace, f"flows/{flow_run.id}"):
-        close_dead_runs(workspace)
+    close_dead_runs(workspace)
+    with ExitStack() as alive:
+        with locked(workspace, "flows"):
+            alive.enter_context(locked(workspace, f"flows/{flow_run.id}"))
         yield
+        # Any other way out leaves the file, for a later run to look into.
+        run_file(workspace, f"flows/{flow_run.id}.lock").unlink()

@@ -11,17 +11,17 @@ from okaeri.errors import InputError
 from okaeri.flows.learn import refit, try_out
 from okaeri.flows.recording import EXPECTED, describe, show_on_run_page
 from okaeri.models.version import write_version
-from okaeri.tasks import ab, cache, gate, publishing
+from okaeri.tasks import ab, gate, publishing
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.outcome import Outcome, comparison, conclusions
+from okaeri.tasks.outcome import Check, Outcome, comparison, conclusions
 from okaeri.tasks.plan import plan_run
-from okaeri.tasks.posted import Posted
 from okaeri.tasks.report import write_report
 from okaeri.tasks.results import Plan
 from okaeri.tasks.state import locked
 from okaeri.tasks.step import step
-from okaeri.tasks.tidy import clear_leftovers
+from okaeri.tasks.tidy import clear_leftovers, prune_workspace
+from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import register_version, update_registry
 from okaeri.tasks.tracking.runs import log_training, parent_run
 from okaeri.workspace import Workspace
@@ -34,7 +34,8 @@ class Order:
     """What a run is asked to do."""
 
     as_of: date | None = None
-    models: tuple[str, ...] | None = None
+    models: tuple[str, ...] = ()
+    """All if empty."""
     force: bool = False
     skip_unchanged: bool = False
     """Make no version that would be a copy of the serving one."""
@@ -45,22 +46,28 @@ def run_training(workspace: Workspace, order: Order) -> Outcome:
     with run_lock(workspace):
         started = time.time()
         with noting_failure(workspace, order.as_of):
-            log.info("Reading the logs")
+            # An MLflow that cannot be reached is better found before the training than after.
+            connect(workspace)
             logs = step(ingest)(workspace)
             outcome = _learn(workspace, logs, order)
             if outcome.result != "unchanged":
-                outcome = _record_and_publish(workspace, logs, order, outcome)
+                with _discarding_on_failure(workspace, outcome.version):
+                    outcome = _record_and_publish(workspace, logs, order, outcome)
         if outcome.version:
-            keep = workspace.settings.operations.keep_versions
-            step(publishing.prune_versions)(workspace, keep, outcome.version)
-            step(cache.prune, "prune cache")(workspace, started)
+            step(prune_workspace, "prune")(workspace, outcome.version, started)
             step(update_registry)(workspace)
-        step(Posted(workspace).prune, "prune posted events")()
         try:
             step(ab.refresh_report, "refresh A/B report")(workspace)
         except EXPECTED as error:
             log.warning("The A/B report was not refreshed: %s", describe(error))
     return outcome
+
+
+def look_ahead(workspace: Workspace, order: Order) -> None:
+    """For a command that is waiting for Prefect: fill the cache, and find bad input at once."""
+    with noting_failure(workspace, order.as_of):
+        plan_and_check(workspace, ingest(workspace), order)
+        connect(workspace)
 
 
 @contextmanager
@@ -81,11 +88,21 @@ def noting_failure(workspace: Workspace, as_of: date | None) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def _discarding_on_failure(workspace: Workspace, version: str | None) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if version:
+            publishing.discard(workspace, version)
+        raise
+
+
 def plan_and_check(
     workspace: Workspace, logs: Logs, order: Order
-) -> tuple[Plan | None, list[gate.Check]]:
+) -> tuple[Plan | None, list[Check]]:
     """There is no plan when it is missing days that make one impossible."""
-    models = order.models and (*order.models, *sorted(ab.required_models(workspace)))
+    models = (*order.models, *sorted(ab.required_models(workspace))) if order.models else None
     try:
         plan = step(plan_run)(workspace, logs, order.as_of, models)
     except InputError:

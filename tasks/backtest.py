@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from okaeri.errors import InputError
-from okaeri.tasks.outcome import METRIC_NAMES
+from okaeri.tasks.outcome import METRIC_NAMES, figure
 from okaeri.tasks.results import Evaluation, Record
 
 MAX_DATES = 366
@@ -32,12 +32,12 @@ class Backtest(Record, frozen=True):
         return series
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        series = self.series()
+        series, metric = self.series(), self.headline
         rows = [
-            [str(day), *(f"{one[day]:.4f}" if day in one else "" for one in series.values())]
+            [str(day), *(figure(one[day], metric) if day in one else "" for one in series.values())]
             for day in self.evaluations
         ]
-        means = ["mean", *(f"{fmean(one.values()):.4f}" for one in series.values())]
+        means = ["mean", *(figure(fmean(one.values()), metric) for one in series.values())]
         return ["as of", *series], [*rows, means]
 
     def verdict(self) -> str:

@@ -13,7 +13,8 @@ from okaeri.errors import InputError
 from okaeri.models.choice import WITH_SEARCH
 from okaeri.tasks.listing import accept_items
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.results import Findings, Plan, Record
+from okaeri.tasks.outcome import Check, with_interval
+from okaeri.tasks.results import Findings, Plan
 from okaeri.workspace import Workspace
 
 DAY = timedelta(days=1)
@@ -22,13 +23,6 @@ LATE_SHARE = 0.05
 """A day is cut short if each of the days it is compared with had this much still to come."""
 CHANCE = 3
 """Standard deviations, in users, that a thin log may be off by chance."""
-
-
-class Check(Record, frozen=True):
-    subject: str
-    """events, searches, items, scores or baseline"""
-    passed: bool
-    finding: str
 
 
 @dataclass
@@ -101,12 +95,10 @@ def check_scores(findings: Findings) -> list[Check]:
     )
 
     versus = evaluation.against_baseline
-    gap = versus.interval
-    worse = gap.high < 0
+    worse = versus.interval.high < 0
     comparison = (
-        f"{versus.first} is {'worse' if worse else 'not worse'} than the best baseline, "
-        f"{versus.second}: {gap.value:+.4f} in {evaluation.headline} "
-        f"(95% interval {gap.low:+.4f} to {gap.high:+.4f})."
+        f"{versus.first} is {'worse' if worse else 'not clearly worse'} than the best baseline, "
+        f"{versus.second}: {with_interval(versus, evaluation.headline)}."
     )
     return [
         Check(subject="scores", passed=not broken, finding=finite),

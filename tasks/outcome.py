@@ -4,7 +4,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from okaeri.tasks.gate import Check
 from okaeri.tasks.results import Difference, Evaluation, Findings, Plan, Record
 
 METRIC_NAMES = {
@@ -16,6 +15,15 @@ METRIC_NAMES = {
     "accuracy": "accuracy",
     "coverage": "coverage",
 }
+
+
+class Check(Record, frozen=True):
+    """One thing that the gate looked at."""
+
+    subject: str
+    """events, searches, items, scores or baseline"""
+    passed: bool
+    finding: str
 
 
 class Outcome(Record, frozen=True):
@@ -51,20 +59,34 @@ class Outcome(Record, frozen=True):
         return [f"The gate was waived. {check.finding}" for check in failed]
 
 
+def figure(value: float, metric: str, sign: str = "") -> str:
+    """Hits are a count, and the other metrics are shares."""
+    return f"{value:{sign},.0f}" if metric == "hits_at_5" else f"{value:{sign}.4f}"
+
+
+def with_interval(difference: Difference, metric: str) -> str:
+    gap = difference.interval
+    value, low, high = (figure(one, metric, "+") for one in (gap.value, gap.low, gap.high))
+    return f"{value} {METRIC_NAMES[metric]} (95% interval {low} to {high})"
+
+
+def other_metrics(evaluation: Evaluation) -> list[str]:
+    """The columns after the headline."""
+    left_out = (evaluation.headline, "hits_at_5")
+    measured = evaluation.scores[0].metrics
+    return [name for name in METRIC_NAMES if name in measured and name not in left_out]
+
+
 def comparison(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
     """The header and the rows of the table of models."""
-    others = [
-        name
-        for name in METRIC_NAMES
-        if name != evaluation.headline and name in evaluation.scores[0].metrics
-    ]
-    header = ["model", METRIC_NAMES[evaluation.headline], "95% interval"]
+    headline, others = evaluation.headline, other_metrics(evaluation)
+    header = ["model", METRIC_NAMES[headline], "95% interval"]
     rows = [
         [
             str(score.choice),
-            f"{score.headline.value:.4f}",
-            f"{score.headline.low:.4f} to {score.headline.high:.4f}",
-            *(f"{score.metrics[name]:.4f}" for name in others),
+            figure(score.headline.value, headline),
+            f"{figure(score.headline.low, headline)} to {figure(score.headline.high, headline)}",
+            *(figure(score.metrics[name], name) for name in others),
         ]
         for score in evaluation.scores
     ]
@@ -73,18 +95,24 @@ def comparison(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
 
 def conclusions(evaluation: Evaluation) -> list[str]:
     """The default model against the best baseline, and each model with and without search."""
-    metric = METRIC_NAMES[evaluation.headline]
+    metric = evaluation.headline
     versus = evaluation.against_baseline
     against = _pick(versus, "beats", "loses to", "cannot be told apart from")
     sentences = [
         f"The default model, {versus.first}, {against} the best baseline, {versus.second}: "
-        f"{_figures(versus, metric)}."
+        f"{with_interval(versus, metric)}."
     ]
+    new_visitors = {score.choice: score.slices.get("history_0") for score in evaluation.scores}
     for gain in evaluation.search_gains:
         effect = _pick(gain, "helps", "hurts", "makes no clear difference to")
-        sentences.append(
-            f"Search {effect} {gain.first.model}: with minus without is {_figures(gain, metric)}."
-        )
+        difference = with_interval(gain, metric)
+        sentence = f"Search {effect} {gain.first.model}: with minus without is {difference}."
+        if (searched := new_visitors[gain.first]) and (blind := new_visitors[gain.second]):
+            sentence += (
+                f" For new visitors, recall@1 is {searched['recall_at_1']:.3f} with it "
+                f"and {blind['recall_at_1']:.3f} without."
+            )
+        sentences.append(sentence)
     return sentences
 
 
@@ -99,8 +127,3 @@ def metric_records(evaluation: Evaluation) -> list[dict[str, Any]]:
 def _pick(difference: Difference, above: str, below: str, unclear: str) -> str:
     gap = difference.interval
     return above if gap.low > 0 else below if gap.high < 0 else unclear
-
-
-def _figures(difference: Difference, metric: str) -> str:
-    gap = difference.interval
-    return f"{gap.value:+.4f} {metric} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"

@@ -20,8 +20,9 @@ def stored_versions(workspace: Workspace) -> list[str]:
 
 def next_version(workspace: Workspace, as_of: date) -> str:
     """An id that has never been used: the as-of date, and a count of the versions for it."""
-    used = [*stored_versions(workspace), *(one.version for one in read_ledger(workspace).history)]
-    counts = [re.fullmatch(rf"{as_of}\.(\d+)", name or "") for name in used]
+    ledger = read_ledger(workspace)
+    used = [*stored_versions(workspace), *ledger.deleted, *(one.version for one in ledger.history)]
+    counts = [re.fullmatch(rf"{as_of}\.(\d+)", name) for name in used if name]
     return f"{as_of}.{max((int(count[1]) for count in counts if count), default=0) + 1}"
 
 
@@ -100,10 +101,22 @@ def prune_versions(workspace: Workspace, keep: int, spare: str | None = None) ->
     """Keep the `keep` newest versions, the serving one, and any that a process has open."""
     with editing_ledger(workspace) as ledger:
         for version in stored_versions(workspace)[::-1][keep:]:
-            folder = workspace.versions / version
-            if version not in (ledger.serving, spare) and not in_use(folder):
-                # Renamed first, so that a crash leaves no half of a version.
-                remove(folder.rename(folder.with_name(UNFINISHED + version)))
+            if version != spare:
+                _delete(workspace, ledger, version)
+
+
+def discard(workspace: Workspace, version: str) -> None:
+    """Take back the version of a run that failed before it could publish."""
+    with editing_ledger(workspace) as ledger:
+        _delete(workspace, ledger, version)
+
+
+def _delete(workspace: Workspace, ledger: Ledger, version: str) -> None:
+    folder = workspace.versions / version
+    if version != ledger.serving and not in_use(folder):
+        ledger.deleted.append(version)
+        # Renamed first, so that a crash leaves no half of a version.
+        remove(folder.rename(folder.with_name(UNFINISHED + version)))
 
 
 def _newest_sound(workspace: Workspace, versions: list[str]) -> str | None:

@@ -1,5 +1,6 @@
 """The workspace's locks and servers. The system frees a lock when its process dies."""
 
+import fcntl
 import json
 import logging
 import os
@@ -39,15 +40,15 @@ def locked(workspace: Workspace, name: str, waiting: str | None = None) -> Itera
 
 
 def is_held(file: Path) -> bool:
-    if not file.exists():
-        return False
-    from filelock import FileLock, Timeout
-
+    """Asks with a shared lock, so that two who ask at once do not mistake each other for it."""
     try:
-        with FileLock(file, blocking=False):
-            return False
-    except Timeout:
+        with file.open("rb") as probe:
+            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
         return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def team_server(kind: str) -> str | None:

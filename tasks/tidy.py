@@ -1,12 +1,22 @@
-"""Clearing what a killed run left behind."""
+"""Keeping a workspace from growing: what a killed run left behind, and what has had its day."""
 
 import time
 
 from okaeri.files import UNFINISHED, remove
+from okaeri.tasks import cache
+from okaeri.tasks.posted import Posted
+from okaeri.tasks.publishing import prune_versions
 from okaeri.tasks.versions import editing_ledger
 from okaeri.workspace import Workspace
 
 ABANDONED_SECONDS = 24 * 3600
+
+
+def prune_workspace(workspace: Workspace, new_version: str, run_started: float) -> None:
+    """Drop old versions, cache entries that this run did not use, and old posted events."""
+    prune_versions(workspace, workspace.settings.operations.keep_versions, spare=new_version)
+    cache.prune(workspace, run_started)
+    Posted(workspace).prune()
 
 
 def clear_leftovers(workspace: Workspace) -> None:

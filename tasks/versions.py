@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from okaeri.errors import VersionError
 from okaeri.files import atomic
@@ -38,6 +39,8 @@ class Ledger(BaseModel):
     held: bool = False
     """After a rollback, new versions wait until the hold is released."""
     history: list[Happening] = []
+    deleted: list[str] = []
+    """Versions whose copies in MLflow are to go too, and whose ids are not used again."""
 
 
 def serving_version(workspace: Workspace) -> str | None:
@@ -58,20 +61,19 @@ def pointer_file(workspace: Workspace) -> Path:
 def read_ledger(workspace: Workspace) -> Ledger:
     file = pointer_file(workspace)
     try:
-        ledger = Ledger.model_validate_json(file.read_bytes())
+        content = json.loads(file.read_bytes())
+        if content["format"] > FORMAT:
+            raise VersionError(
+                f"{file} has format {content['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade Okaeri."
+            )
+        return Ledger.model_validate(content)
     except FileNotFoundError:
         return Ledger()
-    except ValidationError:
+    except (ValueError, KeyError, TypeError):
         raise VersionError(
-            f"{file} is damaged, or from a newer release. Restore it from a backup, "
-            "or delete it and run `okaeri rollback VERSION`."
+            f"{file} is damaged. Restore it from a backup, or delete it and run `okaeri rollback`."
         ) from None
-    if ledger.format > FORMAT:
-        raise VersionError(
-            f"{file} has format {ledger.format}, and this release reads up to {FORMAT}. "
-            "Upgrade Okaeri."
-        )
-    return ledger
 
 
 @contextmanager

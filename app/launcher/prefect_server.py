@@ -6,7 +6,6 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
 
 from filelock import FileLock, Timeout
 
@@ -16,6 +15,8 @@ from okaeri.tasks.state import OWN_PREFECT, run_file, running_urls, team_server
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)
+
+Connect = Callable[[Callable[[], object]], None]
 
 CLIENT_SETTINGS = {
     # Okaeri reports progress and failures itself. Prefect's own lines still reach its UI.
@@ -47,7 +48,7 @@ def own_server(
     environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")}
     environment |= SERVER_SETTINGS | {
         "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.cache / "prefect-ui"),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not quiet),
     }
     mode = "quiet" if quiet else "full"
@@ -73,8 +74,8 @@ def client_environment(workspace: Workspace, url: str | None) -> dict[str, str]:
 
 
 @contextmanager
-def prefect_for_command(workspace: Workspace) -> Iterator[Callable[[], None]]:
-    """Yields a function to call before the first flow: a new server starts in the meantime."""
+def prefect_for_command(workspace: Workspace) -> Iterator[Connect]:
+    """Yields `connect(meanwhile)`. If a server is still starting, that calls `meanwhile` first."""
     with ExitStack() as stack:
         url, server = None, None
         if not team_server("prefect") and not (url := _wait_for_turn(workspace, stack)):
@@ -83,15 +84,17 @@ def prefect_for_command(workspace: Workspace) -> Iterator[Callable[[], None]]:
                 server = stack.enter_context(own_server(workspace, listener, quiet=True))
         stack.enter_context(_environment(client_environment(workspace, url)))
 
-        @cache
-        def connect() -> None:
+        def connect(meanwhile: Callable[[], object]) -> None:
+            nonlocal server
             from prefect.settings import PREFECT_API_URL, temporary_settings
 
             # In case Prefect was imported, and read the environment, before now.
             api = {PREFECT_API_URL: os.environ["PREFECT_API_URL"]}
             stack.enter_context(temporary_settings(api))
             if server:
+                meanwhile()
                 server.wait_until_ready()
+                server = None
             elif url is None:
                 check_team_server()
 

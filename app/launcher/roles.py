@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, cast
 
 from okaeri.tasks.state import creating_once
 from okaeri.workspace import Workspace
@@ -48,14 +48,20 @@ def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
         _MLFLOW_SERVER_REGISTRY_STORE=database_uri(workspace),
         _MLFLOW_SERVER_ARTIFACT_ROOT=artifact_root(workspace),
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+        MLFLOW_ENABLE_AI_GATEWAY="false",
     )
     connect(workspace)
-    from mlflow.server.fastapi_app import app
+    # The UI and its API alone. MLflow's full app adds an assistant that runs shell commands, and
+    # reaches for Docker when it starts.
+    from mlflow.server import app
+    from uvicorn.middleware.wsgi import WSGIMiddleware
 
-    _serve(app, descriptor, ready)
+    _serve(cast("ASGIApp", WSGIMiddleware(app)), descriptor, ready, lifespan="off")
 
 
-def _serve(app: ASGIApp, descriptor: str, ready: Ready) -> None:
+def _serve(
+    app: ASGIApp, descriptor: str, ready: Ready, lifespan: Literal["on", "off"] = "on"
+) -> None:
     import uvicorn
 
     from okaeri.app.launcher.origin import same_origin_only
@@ -68,7 +74,11 @@ def _serve(app: ASGIApp, descriptor: str, ready: Ready) -> None:
             ready()
 
     config = uvicorn.Config(
-        same_origin_only(app), log_level="warning", loop="asyncio", timeout_graceful_shutdown=2
+        same_origin_only(app),
+        lifespan=lifespan,
+        log_level="warning",
+        loop="asyncio",
+        timeout_graceful_shutdown=2,
     )
     Server(config).run([socket.socket(fileno=int(descriptor))])
 

@@ -67,7 +67,7 @@ def _start(workspace: Workspace, stack: ExitStack) -> tuple[list[Child], dict[st
     children, urls = [], {}
     if team := team_server("prefect"):
         with prefect_for_command(workspace) as check:
-            check()
+            check(lambda: None)
             from prefect.settings import get_current_settings
 
             urls["prefect"] = without_login(get_current_settings().ui_url or team)

@@ -8,8 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from okaeri.files import atomic
 from okaeri.tasks.backtest import Backtest
+from okaeri.tasks.demo.site import MARK as DEMO_MARK
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.outcome import METRIC_NAMES, Outcome, conclusions
+from okaeri.tasks.outcome import METRIC_NAMES, Outcome, conclusions, figure, other_metrics
 from okaeri.tasks.report import charts
 from okaeri.workspace import Workspace
 
@@ -27,6 +28,7 @@ def write_backtest_report(workspace: Workspace, backtest: Backtest) -> Path:
 
 def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:
     page = _templates().get_template(f"{template}.html.jinja")
+    values["simulated"] = (workspace.root / DEMO_MARK).exists()
     file = workspace.root / "reports" / f"{name}.html"
     with atomic(file) as draft:
         draft.write_text(page.render(workspace=workspace, **values), "utf-8")
@@ -42,8 +44,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(charts=charts, conclusions=conclusions, metric_names=METRIC_NAMES)
+    templates.globals.update(
+        charts=charts,
+        conclusions=conclusions,
+        metric_names=METRIC_NAMES,
+        other_metrics=other_metrics,
+    )
     templates.filters.update(
-        score="{:.4f}".format, share="{:.1%}".format, thousands="{:,.0f}".format
+        figure=figure, score="{:.4f}".format, share="{:.1%}".format, thousands="{:,.0f}".format
     )
     return templates

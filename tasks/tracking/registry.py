@@ -6,11 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
+from mlflow.entities import Run as StoredRun
+from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.state import locked, name_on
+from okaeri.tasks.state import locked, name_on, team_server
 from okaeri.tasks.tracking.runs import Run
 from okaeri.tasks.tracking.store import connect, explained
 from okaeri.tasks.versions import read_ledger
@@ -18,6 +20,8 @@ from okaeri.workspace import Workspace
 
 ALIAS = "champion"
 ARTIFACT = "model"
+HOLDS = "holds_version"
+"""The tag of a run whose artifacts hold a copy of a version, whole or in part."""
 
 
 def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersion:
@@ -25,7 +29,8 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
     from mlflow.pyfunc import save_model
 
     name = name_on(workspace, "mlflow")
-    with TemporaryDirectory(dir=workspace.cache) as scratch:
+    run.client.set_tag(run.id, HOLDS, version)
+    with TemporaryDirectory() as scratch:
         # The wrapper is saved around an empty folder, so that the version is copied only once.
         empty, wrapper = Path(scratch, "version"), Path(scratch, ARTIFACT)
         empty.mkdir()
@@ -57,30 +62,33 @@ def update_registry(workspace: Workspace) -> None:
         if ledger.serving in stored:
             if ledger.serving not in by_version:
                 # It was published before this store was in use.
-                run_id = client.create_run(experiment, run_name=ledger.serving).info.run_id
+                tags = {"workspace": str(workspace.root)}
+                run_id = client.create_run(
+                    experiment, tags=tags, run_name=ledger.serving
+                ).info.run_id
                 run = Run(client, experiment, run_id)
                 by_version[ledger.serving] = register_version(workspace, run, ledger.serving)
                 client.set_terminated(run_id)
             client.set_registered_model_alias(name, ALIAS, by_version[ledger.serving].version)
-        pruned = {happening.version for happening in ledger.history} - {None, *stored}
-        for entry in entries:
-            if entry.tags.get("version") in pruned and _is_ours(workspace, client, entry):
-                _delete(client, entry)
+        for holder in client.search_runs([experiment], f"tags.{HOLDS} != ''", ViewType.ALL):
+            if holder.data.tags[HOLDS] in ledger.deleted and _is_ours(workspace, holder):
+                for entry in entries:
+                    if entry.run_id == holder.info.run_id:
+                        client.delete_model_version(name, entry.version)
+                _delete_copy(client, holder)
 
 
-def _is_ours(workspace: Workspace, client: MlflowClient, entry: ModelVersion) -> bool:
+def _is_ours(workspace: Workspace, run: StoredRun) -> bool:
     """On a team's server, another workspace may go by the same name."""
-    run = client.get_run(entry.run_id)
-    root = workspace.root
-    return run.data.tags.get("workspace") == str(root) or entry.source.startswith(root.as_uri())
+    return not team_server("mlflow") or run.data.tags.get("workspace") == str(workspace.root)
 
 
-def _delete(client: MlflowClient, entry: ModelVersion) -> None:
+def _delete_copy(client: MlflowClient, run: StoredRun) -> None:
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-    artifacts = client.get_run(entry.run_id).info.artifact_uri
-    get_artifact_repository(artifacts, client.tracking_uri).delete_artifacts(ARTIFACT)
-    client.delete_model_version(entry.name, entry.version)
+    get_artifact_repository(run.info.artifact_uri, client.tracking_uri).delete_artifacts(ARTIFACT)
+    if run.info.lifecycle_stage == "active":
+        client.delete_tag(run.info.run_id, HOLDS)
 
 
 def _own_requirement() -> str:

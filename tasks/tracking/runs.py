@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
@@ -28,6 +30,7 @@ class Run:
     client: MlflowClient
     experiment: str
     id: str
+    children: dict[Choice, str] = field(default_factory=dict)
 
     def log(self, params: Mapping[str, Any], points: Iterable[Point]) -> None:
         now = int(time.time() * 1000)
@@ -42,6 +45,7 @@ class Run:
         child = self.client.create_run(self.experiment, run_name=str(choice), tags=tags)
         Run(self.client, self.experiment, child.info.run_id).log(params | choice._asdict(), points)
         self.client.set_terminated(child.info.run_id)
+        self.children[choice] = child.info.run_id
 
     def describe(self, verdict: str, report: Path) -> None:
         self.client.set_tag(self.id, "mlflow.note.content", verdict)
@@ -50,11 +54,16 @@ class Run:
     def links(self, workspace: Workspace) -> dict[str, str]:
         if not (ui := ui_url(workspace)):
             return {}
-        runs = f"{ui}/#/experiments/{self.experiment}/runs"
-        return {
-            "MLflow run": f"{runs}/{self.id}",
-            "Report": f"{runs}/{self.id}/artifacts/report.html",
-        }
+        page = f"{ui}/#/experiments/{self.experiment}/runs/{self.id}"
+        links = {"Report": f"{page}/artifacts/report.html", "MLflow run": page}
+        for model in dict.fromkeys(choice.model for choice in self.children):
+            variants = [run for choice, run in self.children.items() if choice.model == model]
+            if len(variants) > 1:
+                query = {"runs": json.dumps(variants), "experiments": json.dumps([self.experiment])}
+                links[f"Compare {model}"] = (
+                    f"{ui}/#/compare-runs?{urlencode(query, quote_via=quote)}"
+                )
+        return links
 
 
 @contextmanager

@@ -1,0 +1,102 @@
+"""`okaeri train` as a process with its own Prefect server, and what can befall it."""
+
+import json
+import os
+import resource
+import signal
+import socket
+
+import pytest
+
+from tests.operations.helpers import (
+    AS_OF,
+    DAY,
+    answers,
+    assert_all_end,
+    copy_to,
+    in_prefect,
+    read_until,
+    run,
+    small_shop,
+    start,
+    status,
+)
+
+TRAIN = ("train", "--models", "revisit")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    workspace, _ = small_shop(tmp_path_factory.mktemp("commands") / "店 it's 100%41 ?#")
+    done = run(workspace, *TRAIN, "--json", cwd=home, env=os.environ | {"HOME": str(home)})
+    return workspace, done, home
+
+
+@pytest.fixture
+def workspace(original, tmp_path):
+    return copy_to(original[0], tmp_path / "copy")
+
+
+def test_train_publishes_and_prefect_records_every_step(original):
+    workspace, done, home = original
+    assert done.returncode == 0, done.stderr
+    assert "warning" not in done.stderr.lower()
+    result = json.loads(done.stdout)
+    assert (result["as_of"], result["published"]) == (str(AS_OF), True)
+    assert {"model", "variant", "mrr", "recall_at_5"} <= set(result["metrics"][0])
+    assert status(workspace)["serving"] == result["version"]
+
+    assert in_prefect(workspace, "select state_type from flow_run") == [("COMPLETED",)]
+    tasks = dict(in_prefect(workspace, "select name, state_type from task_run"))
+    assert {"ingest", "check scores", "publish", "refresh A/B report"} <= set(tasks)
+    assert set(tasks.values()) == {"COMPLETED"}
+    [(page,)] = in_prefect(workspace, "select data from artifact")
+    assert "| revisit:smoothed |" in page
+    assert in_prefect(workspace, "select 1 from log where message like 'Fitting again%'")
+    assert not list(home.iterdir())
+
+
+def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
+    before = answers(workspace)
+    for how, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        process = start(workspace, *TRAIN, "--as-of", AS_OF - DAY, "--force")
+        read_until(process.stderr, "Fitting on")
+        children = process.children(recursive=True)
+        process.send_signal(how)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert process.returncode == code
+        assert_all_end(children)
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5_000, 5_000))
+
+    full = run(workspace, *TRAIN, "--as-of", AS_OF - 2 * DAY, "--force", preexec_fn=fill_disk)
+    assert full.returncode == 1
+    assert "Traceback" not in full.stderr
+    assert answers(workspace) == before
+
+    both = [start(workspace, *TRAIN) for _ in range(2)]
+    assert "Waiting for another run" in "".join(one.communicate(timeout=300)[1] for one in both)
+    assert [one.returncode for one in both] == [0, 0]
+    assert status(workspace)["serving"] == f"{AS_OF}.3"
+    assert answers(workspace) == before
+    states = in_prefect(workspace, "select state_type from flow_run order by created")
+    assert [state for (state,) in states] == ["COMPLETED", *["CRASHED"] * 2, *["COMPLETED"] * 2]
+
+
+def test_bad_input_gets_one_line(workspace):
+    done = run(workspace, "train", "--models", "revist")
+    assert done.returncode == 2
+    assert done.stderr.startswith("okaeri: There is no model 'revist'.")
+    assert done.stderr.count("\n") == 1
+
+
+def test_a_team_server_that_is_down_gets_one_line(workspace):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        url = f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}/api"
+        done = run(workspace, *TRAIN, env=os.environ | {"PREFECT_API_URL": url})
+    assert done.returncode == 1
+    assert done.stderr.startswith("okaeri: The Prefect server in PREFECT_API_URL does not answer")
+    assert "secret" not in done.stderr

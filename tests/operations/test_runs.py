@@ -1,0 +1,206 @@
+"""Whole runs in this process, on the real DuckDB and MLflow. Prefect is in test_commands."""
+
+import re
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from okaeri.app.status import read_status
+from okaeri.flows import daily
+from okaeri.flows.backtest import run_backtest
+from okaeri.flows.train import Order, run_training
+from okaeri.tasks import gate, publishing, schedule
+from okaeri.tasks.ingest import ingest
+from okaeri.tasks.plan import plan_run
+from okaeri.tasks.tracking import connect
+from okaeri.tasks.tracking.registry import update_registry
+from okaeri.tasks.versions import serving_version
+from okaeri.workspace import Workspace
+from tests.operations.helpers import AS_OF, DAY, answers, configured, copy_to, small_shop
+
+FIRST = f"{AS_OF}.1"
+
+
+def train(workspace, as_of=None, **options):
+    return run_training(workspace, Order(as_of, ("revisit",), **options))
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    workspace, _ = small_shop(tmp_path_factory.mktemp("runs") / "店 it's 100%41 ?#")
+    items = pd.read_csv(workspace.root / "logs" / "items.csv")
+    items["title"] = "<script>alert(1)</script> " + items["title"]
+    items.to_csv(workspace.root / "logs" / "items.csv", index=False)
+    return workspace, train(workspace)
+
+
+@pytest.fixture
+def workspace(original, tmp_path):
+    return copy_to(original[0], tmp_path / "copy", keep_versions=2)
+
+
+def champion(workspace):
+    return connect(workspace)[0].get_model_version_by_alias("okaeri", "champion")
+
+
+def test_mlflow_has_a_child_run_for_each_model_and_variant(original):
+    workspace, outcome = original
+    client, experiment = connect(workspace)
+    parent = client.get_run(champion(workspace).run_id)
+    children = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
+    by_choice = {(run.data.tags["model"], run.data.tags["variant"]): run for run in children}
+    assert set(by_choice) == set(outcome.plan.choices)
+    for score in outcome.findings.evaluation.scores:
+        logged = by_choice[score.choice].data
+        assert logged.metrics["recall_at_5"] == score.metrics["recall_at_5"]
+        assert logged.metrics["accuracy"] == score.metrics["accuracy"]
+        assert logged.metrics["unseen/mrr"] == score.slices["unseen"]["mrr"]
+        assert logged.params["data_fingerprint"] == outcome.plan.final.fingerprint
+    assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
+
+
+def test_the_report_stands_alone_and_keeps_secrets(original):
+    workspace, outcome = original
+    page = outcome.report.read_text("utf-8")
+    assert page.index(f"Version {FIRST} is published") < page.index("Models against baselines")
+    assert "&lt;script&gt;alert(1)" in page
+    assert not re.search(r"<script|https?://|\bsrc=", page)
+    searches = pd.read_csv(next((workspace.root / "logs" / "searches").iterdir()))
+    assert not re.search(r"\bu\d+\b", page)
+    assert not [query for query in set(searches["query"]) if len(query) > 8 and query in page]
+
+
+def test_a_moved_workspace_trains_serves_and_opens_its_artifacts(workspace, tmp_path):
+    connect(workspace)
+    before = answers(workspace)
+    moved = Workspace.open(shutil.move(workspace.root, tmp_path / "moved"))
+    assert answers(moved) == before
+    client, _ = connect(moved)
+    report = client.download_artifacts(champion(moved).run_id, "report.html", str(tmp_path))
+    assert FIRST in Path(report).read_text("utf-8")
+
+    mlflow.set_registry_uri(client.tracking_uri)
+    try:
+        model = mlflow.pyfunc.load_model("models:/okaeri@champion")
+    finally:
+        mlflow.set_registry_uri(None)
+    users = pd.DataFrame({"user_id": list(dict.fromkeys(row["user_id"] for row in before))})
+    assert list(model.predict(users)["item_id"]) == [row["item_id"] for row in before]
+    assert train(moved).published
+
+
+def test_the_registry_follows_rollbacks_and_pruning_in_this_copy_alone(original, workspace):
+    second, third = (train(workspace).version for _ in range(2))
+    client, _ = connect(workspace)
+    registered = client.search_model_versions("name = 'okaeri'")
+    assert {entry.tags["version"] for entry in registered} == {second, third}
+    assert publishing.stored_versions(workspace) == [second, third]
+    assert len(list(workspace.root.rglob("MLmodel"))) == 2
+    assert champion(workspace).tags["version"] == third
+    publishing.roll_back(workspace)
+    update_registry(workspace)
+    assert champion(workspace).tags["version"] == second
+    assert list(original[0].root.rglob("MLmodel"))
+
+
+def test_a_missing_day_is_refused_until_forced(workspace):
+    refused = train(workspace, AS_OF + DAY)
+    assert (refused.result, serving_version(workspace)) == ("refused", FIRST)
+    assert f"The events of {AS_OF} are missing" in read_status(workspace)["last_run"]["reason"]
+    assert f"The events of {AS_OF} are missing" in refused.report.read_text("utf-8")
+    assert train(workspace, AS_OF + 40 * DAY).result == "refused"
+
+    forced = train(workspace, AS_OF + DAY, force=True)
+    assert forced.version == serving_version(workspace) != FIRST
+    assert "The gate was waived" in forced.report.read_text("utf-8")
+
+
+def test_an_export_that_stops_at_noon_is_refused(workspace):
+    file = next((workspace.root / "logs" / "events").iterdir())
+    events = pd.read_csv(file)
+    events[events["timestamp"] < f"{AS_OF - DAY} 12"].to_csv(file, index=False)
+    assert "are cut short" in train(workspace).verdict()
+
+
+def test_frozen_searches_are_needed_only_up_to_the_event_window(workspace):
+    file = next((workspace.root / "logs" / "searches").iterdir())
+    searches = pd.read_csv(file)
+    plan = plan_run(workspace, ingest(workspace))
+    for end, passed in (
+        (plan.final.searches_until, True),
+        (plan.final.searches_until - DAY, False),
+    ):
+        searches[searches["timestamp"] < str(end)].to_csv(file, index=False)
+        checks = gate.check_logs(workspace, ingest(workspace), AS_OF, plan)
+        assert {check.subject: check.passed for check in checks}["searches"] == passed
+
+
+def test_a_backdated_run_is_kept_back_and_an_unchanged_one_makes_no_version(workspace):
+    assert train(workspace, skip_unchanged=True).result == "unchanged"
+    assert train(workspace, AS_OF - DAY).result == "kept back"
+    assert publishing.stored_versions(workspace) == [f"{AS_OF - DAY}.1", FIRST]
+    assert serving_version(workspace) == champion(workspace).tags["version"] == FIRST
+
+
+def test_a_late_failure_shows_in_status_and_leaves_no_version(workspace):
+    (workspace.root / "reports" / f"{AS_OF}.2.html" / "in the way").mkdir(parents=True)
+    with pytest.raises(IsADirectoryError):
+        train(workspace)
+    found = read_status(workspace)
+    assert (found["serving"], found["last_run"]["kind"]) == (FIRST, "failed")
+    assert publishing.stored_versions(workspace) == [FIRST]
+
+
+def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace):
+    backtest = run_backtest(workspace, AS_OF - 22 * DAY, None, 11, ["revisit"])
+    assert list(backtest.skipped) == [AS_OF - 22 * DAY]
+    assert backtest.evaluations[AS_OF] == original[1].findings.evaluation
+    client, experiment = connect(workspace)
+    [child] = client.search_runs([experiment], f"params.last = '{AS_OF}' and tags.variant = 'raw'")
+    series = client.get_metric_history(child.info.run_id, "hits_at_5")
+    assert [point.step for point in series] == [0, 11]
+    assert [point.value for point in series] == list(backtest.series()["revisit:raw"].values())
+    assert publishing.stored_versions(workspace) == [FIRST]
+
+
+class TestTheScheduledRun:
+    @pytest.fixture(autouse=True)
+    def revisit_alone(self, monkeypatch):
+        monkeypatch.setattr(daily, "Order", lambda **order: Order(models=("revisit",), **order))
+
+    def test_its_date_is_the_scheduled_day_in_the_workspaces_zone(self, workspace):
+        settings = workspace.settings.model_copy(update={"timezone": "Asia/Tokyo"})
+        in_tokyo = Workspace(workspace.root, settings)
+        due = datetime.fromisoformat(f"{AS_OF - DAY}T18:00Z")
+        assert daily.run_daily(in_tokyo, due, by_schedule=False).as_of == AS_OF
+
+    def test_it_waits_for_a_late_export(self, tmp_path, monkeypatch):
+        _, shop = small_shop(tmp_path, until=AS_OF - DAY)
+        workspace = configured(tmp_path, schedule="0 3 29 2 *")
+        waits = []
+
+        def wait(seconds):
+            waits.append(seconds)
+            if len(waits) == 2:
+                shop.export(tmp_path / "logs")
+
+        monkeypatch.setattr(daily, "sleep", wait)
+        outcome = daily.run_daily(workspace, datetime.fromisoformat(f"{AS_OF}T03:00Z"), False)
+        assert waits == [600, 600]
+        assert outcome.published
+        assert all(check.passed for check in outcome.checks)
+
+    def test_runs_that_piled_up_become_one_for_the_newest_day(self, workspace):
+        workspace = configured(workspace.root, schedule="0 0 * * *", wait_hours=0)
+        today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        assert schedule.missed_run(workspace) is None
+        (workspace.root / "run" / "handled").write_text((today - timedelta(3)).isoformat())
+        assert schedule.missed_run(workspace) == today
+        first, *others = (daily.run_daily(workspace, today - n * DAY, True) for n in (2, 0, 1))
+        assert first.as_of == today.date()
+        assert [other.split(":")[0] for other in others] == ["Skipped", "Skipped"]
+        assert schedule.missed_run(workspace) is None

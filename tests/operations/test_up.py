@@ -1,0 +1,123 @@
+import os
+import signal
+
+import httpx
+import pytest
+from mlflow import MlflowClient
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from okaeri.flows.train import Order, run_training
+from tests.operations.helpers import (
+    AS_OF,
+    assert_all_end,
+    configured,
+    run,
+    small_shop,
+    status,
+    up,
+)
+from tests.service.helpers import eventually
+
+http = httpx.Client(trust_env=False, timeout=60)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Up again, long after its last scheduled run, and with no new logs."""
+    root = tmp_path_factory.mktemp("up") / "店 it's 100%41 ?#"
+    small_shop(root)
+    workspace = configured(root, wait_hours=0, schedule="0 0 * * *")
+    run_training(workspace, Order(models=("revisit",)))
+    (root / "run" / "handled").write_text(f"{AS_OF}T00:00Z")
+    with up(workspace) as (process, urls):
+        yield workspace, process, urls
+
+
+def prefect(urls, things, **query):
+    return http.post(f"{urls['prefect']}/api/{things}/filter", json=query).json()
+
+
+def test_the_deployments_and_the_service_are_there(site):
+    _, _, urls = site
+    deployments = {one["name"]: one for one in prefect(urls, "deployments")}
+    assert set(deployments) == {"train", "daily-retrain", "backtest"}
+    [nightly] = deployments["daily-retrain"]["schedules"]
+    assert nightly["schedule"]["cron"] == "0 0 * * *"
+    for name in ("train", "backtest"):
+        fields = deployments[name]["parameter_openapi_schema"]["properties"].values()
+        assert all(field["description"] and "default" in field for field in fields)
+    answer = http.post(f"{urls['api']}/v1/recommend", json={"user_id": "u1"}).json()
+    assert answer["version"] == f"{AS_OF}.1"
+
+
+def test_a_second_up_says_where_the_first_is(site):
+    workspace, _, urls = site
+    second = run(workspace, "up")
+    assert second.returncode == 1
+    assert all(url in second.stdout for url in urls.values())
+
+
+@pytest.mark.parametrize(
+    ("server", "path"),
+    [("prefect", "/api/flows/filter"), ("mlflow", "/ajax-api/2.0/mlflow/experiments/search")],
+)
+def test_only_a_servers_own_pages_can_call_it(server, path, site):
+    base = site[2][server]
+
+    def code(**headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        return http.post(base + path, json={"max_results": 1}, headers=headers).status_code
+
+    assert code() == code(origin=base, sec_fetch_site="same-origin") != 403
+    for origin in ("https://example.com", "http://127.0.0.1", "null"):
+        assert code(origin=origin) == 403
+    assert code(sec_fetch_site="cross-site") == 403
+    assert code(host="example.com", origin="http://example.com") == 403
+    link = {"sec-fetch-site": "same-site", "sec-fetch-dest": "document"}
+    assert http.get(base, headers=link, follow_redirects=True).status_code == 200
+
+
+def test_another_origin_cannot_open_prefects_websocket(site):
+    url = site[2]["prefect"].replace("http", "ws") + "/api/events/in"
+    with connect(url, origin=site[2]["prefect"], subprotocols=["prefect"], proxy=None):
+        pass
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(url, origin="https://example.com", subprotocols=["prefect"], proxy=None)
+
+
+def test_after_downtime_one_run_is_made_and_its_refusal_fails_it(site):
+    workspace, _, urls = site
+    ended = {"state": {"type": {"any_": ["FAILED", "COMPLETED", "CRASHED"]}}}
+    [missed] = eventually(lambda: prefect(urls, "flow_runs", flow_runs=ended), seconds=120)
+    assert missed["state_name"] == "Failed"
+    assert f"The run for {workspace.now().date()} was refused" in missed["state"]["message"]
+    found = status(workspace)
+    assert (found["serving"], found["last_run"]["kind"]) == (f"{AS_OF}.1", "refused")
+
+
+def test_another_workspace_can_use_these_as_team_servers(site, tmp_path):
+    urls = site[2]
+    other, _ = small_shop(tmp_path / "other")
+    team = {"PREFECT_API_URL": f"{urls['prefect']}/api", "MLFLOW_TRACKING_URI": urls["mlflow"]}
+    done = run(other, "train", "--models", "revisit", env=os.environ | team)
+    assert done.returncode == 0, done.stderr
+    assert {flow["name"] for flow in prefect(urls, "flows")} == {"okaeri", "okaeri-other"}
+    assert MlflowClient(urls["mlflow"]).get_model_version_by_alias("okaeri-other", "champion")
+    assert not (other.root / "mlflow").exists()
+    assert not (other.root / "prefect").exists()
+
+
+def test_kill_leaves_nothing_and_the_next_up_stops_on_ctrl_c(site):
+    workspace, process, _ = site
+    children = process.children(recursive=True)
+    process.kill()
+    assert_all_end(children)
+    assert status(workspace)["urls"] == {}
+
+    with up(workspace) as (process, _):
+        children = process.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        assert "Traceback" not in process.stderr.read()
+    assert_all_end(children)

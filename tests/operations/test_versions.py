@@ -1,0 +1,117 @@
+import json
+from datetime import date
+
+import pytest
+
+from okaeri.app.status import print_status, read_status
+from okaeri.errors import InputError, VersionError
+from okaeri.files import UNFINISHED
+from okaeri.models.choice import Choice
+from okaeri.models.version import open_version, write_version
+from okaeri.tasks import publishing
+from okaeri.tasks.state import creating_once
+from okaeri.tasks.tidy import clear_leftovers
+from okaeri.tasks.versions import history, pointer_file, serving_version
+from tests.operations.helpers import configured
+
+POPULAR = Choice("popular", "default")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "part").mkdir()
+    (tmp_path / "part" / "weights").write_bytes(b"12345")
+    return configured(tmp_path)
+
+
+def publish(workspace, day, force=False):
+    as_of = date(2026, 3, day)
+    folder = workspace.versions / publishing.next_version(workspace, as_of)
+    write_version(folder, {"state": workspace.root / "part"}, as_of, [POPULAR], POPULAR)
+    publishing.publish(workspace, folder.name, as_of, force)
+    return folder.name
+
+
+def test_a_backdated_version_replaces_a_newer_one_only_when_forced(workspace):
+    newer = publish(workspace, 9)
+    publish(workspace, 8)
+    assert serving_version(workspace) == newer
+    assert publish(workspace, 8, force=True) == serving_version(workspace) == "2026-03-08.2"
+    assert [one.kind for one in history(workspace)] == ["published", "kept back", "published"]
+
+
+def test_a_rollback_holds_until_released(workspace):
+    first, _ = publish(workspace, 1), publish(workspace, 2)
+    assert publishing.roll_back(workspace) == first
+    newest = publish(workspace, 3, force=True)
+    assert serving_version(workspace) == first
+    assert publishing.release(workspace) == serving_version(workspace) == newest
+    assert publish(workspace, 4) == serving_version(workspace)
+
+
+def test_a_rollback_to_nowhere_changes_nothing(workspace):
+    only = publish(workspace, 1)
+    for version in (None, "2026-03-01.7", "../part"):
+        with pytest.raises(InputError, match="There is no"):
+            publishing.roll_back(workspace, version)
+    with pytest.raises(InputError, match="nothing to release"):
+        publishing.release(workspace)
+    assert serving_version(workspace) == only
+
+
+def test_a_rollback_passes_over_a_damaged_version(workspace):
+    first, second, _ = (publish(workspace, day) for day in (1, 2, 3))
+    (workspace.versions / second / "state" / "weights").write_bytes(b"12346")
+    with pytest.raises(VersionError, match=f"{second} is damaged: state/weights has changed"):
+        publishing.roll_back(workspace, second)
+    assert publishing.roll_back(workspace) == first
+
+
+def test_pruning_spares_the_serving_version_and_any_that_is_open(workspace):
+    versions = [publish(workspace, 1) for _ in range(11)]
+    publishing.roll_back(workspace, versions[0])
+    reader = open_version(workspace.versions / versions[2])
+    publishing.prune_versions(workspace, keep=2)
+    assert publishing.stored_versions(workspace) == [versions[n] for n in (0, 2, 9, 10)]
+    del reader
+    publishing.prune_versions(workspace, keep=0)
+    assert publishing.stored_versions(workspace) == [versions[0]]
+    assert publish(workspace, 1) not in versions
+
+
+def test_a_newer_format_is_refused_by_name(workspace, capsys):
+    version = publish(workspace, 1)
+    (workspace.versions / version / "manifest.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(VersionError, match=f"Version {version} has format 2"):
+        open_version(workspace.versions / version)
+    print_status(read_status(workspace))
+    assert f"Version {version} has format 2" in capsys.readouterr().out
+
+    pointer_file(workspace).write_text(json.dumps({"format": 2, "history": "another shape"}))
+    with pytest.raises(VersionError, match="has format 2"):
+        serving_version(workspace)
+
+
+def test_a_half_written_version_is_not_listed_and_is_cleared(workspace):
+    version = publish(workspace, 1)
+    draft = workspace.versions / f"{UNFINISHED}2026-03-02.1"
+    draft.mkdir()
+    assert publishing.stored_versions(workspace) == [version]
+    clear_leftovers(workspace)
+    assert not draft.exists()
+
+
+def test_a_database_is_begun_afresh_only_if_its_creation_was_cut_off(tmp_path):
+    database = tmp_path / "store.db"
+
+    def fail_while_opening():
+        with creating_once(database):
+            database.touch()
+            raise KeyboardInterrupt
+
+    for survives in (False, True):
+        with pytest.raises(KeyboardInterrupt):
+            fail_while_opening()
+        with creating_once(database):
+            assert database.exists() == survives
+            database.touch()
