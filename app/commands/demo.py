@@ -26,7 +26,7 @@ SIMULATED = "The shop is simulated: its figures show how Okaeri works, not how w
 def demo(
     context: typer.Context,
     ab: Annotated[
-        bool, typer.Option("--ab", help="Play an A/B test, with a retrain each day.")
+        bool, typer.Option("--ab", help="Play an A/B test, retraining for each day. Takes minutes.")
     ] = False,
     days: Annotated[
         int, typer.Option(metavar="N", min=1, max=60, help="The length of that test.")

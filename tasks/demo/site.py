@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
+from typing import Any
 
 from okaeri.errors import InputError
 from okaeri.files import remove
@@ -45,7 +46,9 @@ def set_up(folder: Path, until: date, size: float) -> tuple[Workspace, Bookshop]
     shop = simulate(folder / LOGS, until, size)
     if (folder / SETTINGS_FILE).exists():
         return Workspace.open(folder), shop
-    sources = {kind: str(folder.resolve() / LOGS / name) for kind, name in _SOURCES.items()}
+    sources: dict[str, Any] = {
+        kind: str(folder.resolve() / LOGS / name) for kind, name in _SOURCES.items()
+    }
     return create_workspace(folder, **sources, goal="next", search_timing="frozen"), shop
 
 

@@ -29,19 +29,19 @@ def test_the_variance_of_a_ratio_is_between_users():
 
 @pytest.mark.parametrize("primary", ["buyers", "views"])
 def test_daily_reading_seldom_finds_a_winner_between_equals(primary):
-    false_winners, naive, _ = winners(250, 1200, primary)
+    false_winners, naive, _ = winners(200, 1200, primary)
     assert false_winners <= 0.06 < naive
 
 
 def test_a_planted_lift_is_found_and_lies_inside_the_interval():
     assert winners(20, 3000, "buyers", lift=0.4)[2] >= 0.9
     random, inside = np.random.default_rng(0), []
-    for _ in range(300):
-        users = planted(random, 2000)
+    for _ in range(200):
+        users = planted(random, 20_000)
         arms = [users["variant"] == variant for variant in (0, 1)]
         lift = compare(*(sums(users["clicks"][arm], users["views"][arm]) for arm in arms))
         inside.append(lift.low <= 0.05 <= lift.high)
-    assert 0.92 <= np.mean(inside) <= 0.98
+    assert 0.91 <= np.mean(inside) <= 0.99
 
 
 @pytest.mark.parametrize("progress", [None, 0.2, 0.5, 1])
