@@ -10,7 +10,7 @@ from okaeri.tasks.ab.design import all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.posted import Posted
-from okaeri.tasks.publishing import prune_versions, stored_versions
+from okaeri.tasks.publishing import prune_versions, serving_manifest, stored_versions
 from okaeri.tasks.state import locked
 from okaeri.tasks.versions import read_ledger
 from okaeri.workspace import Workspace
@@ -57,6 +57,12 @@ def erase_records(workspace: Workspace, user_ids: list[str]) -> tuple[int, int]:
         for entry in workspace.cache.glob("*"):
             remove(entry)
     return posts, exposed
+
+
+def serving_models(workspace: Workspace) -> list[str] | None:
+    """Their names alone: to keep the manifest would keep its version from being deleted."""
+    serving = serving_manifest(workspace)
+    return sorted({choice.model for choice in serving.choices}) if serving else None
 
 
 def delete_versions(workspace: Workspace, versions: list[str]) -> None:

@@ -29,17 +29,15 @@ def forget(
     """
     from okaeri.app.training import training
     from okaeri.tasks import erasure
-    from okaeri.tasks.publishing import serving_manifest, stored_versions
+    from okaeri.tasks.publishing import stored_versions
 
     workspace = open_workspace(context)
     erasure.check_erasable(workspace, user_ids)
     posts, exposures = erasure.erase_records(workspace, user_ids)
     progress(f"Erased {posts:,} posted events and searches, {exposures:,} exposures and the cache.")
     if old := stored_versions(workspace):
-        serving = serving_manifest(workspace)
-        models = sorted({choice.model for choice in serving.choices}) if serving else None
         with training(workspace) as train:
-            outcome = train(models=models, force=force)
+            outcome = train(models=erasure.serving_models(workspace), force=force)
         if not outcome.published:
             raise OkaeriError(
                 f"{outcome.verdict()} So the old versions remain: run this again, if need be "

@@ -28,6 +28,8 @@ class Measures:
     """By metric, slice and arm."""
     daily: dict[date, dict[Arm, Sums]]
     """The primary metric from the start to the end of each day."""
+    exposed: int = 0
+    """All exposed users, with those whom the log has not reached."""
 
 
 def measure(db: Database, events: Sequence[Path], test: ABTest, exposures: pa.Table) -> Measures:
@@ -42,7 +44,8 @@ def measure(db: Database, events: Sequence[Path], test: ABTest, exposures: pa.Ta
     so_far: dict[Arm, Sums] = {"control": Sums(), "treatment": Sums()}
     for arm, day, *sums in db.run("ab/daily_sums", primary=test.primary).fetchall():
         so_far = daily[day] = so_far | {arm: Sums(*sums)}
-    return Measures(given["last_day"], given["days_seen"], given["has_clicks"], totals, daily)
+    facts = given["last_day"], given["days_seen"], given["has_clicks"]
+    return Measures(*facts, totals, daily, exposed=len(exposures))
 
 
 def rehearse(db: Database, events: Sequence[Path], days: int) -> tuple[Primary, Sums, int]:

@@ -25,7 +25,9 @@ def notes(report: Report) -> list[str]:
         "The verdict and its interval are safe to read every day. The table's intervals and "
         "p-values hold for one reading, at the end.",
     ]
-    if report.clicks == "next view":
+    if report.users_waiting:
+        lines.append(f"Exposed since the log ends, and not yet counted: {report.users_waiting:,}.")
+    if report.days and report.clicks == "next view":
         lines.append("The log has no click events, so the next view in a visit is the click.")
     return lines + [f"{mark.day}: {_MARKS[mark.kind]}." for mark in report.marks]
 

@@ -60,6 +60,8 @@ class Report(BaseModel, frozen=True):
     test: ABTest
     finished: bool
     users: dict[Arm, int]
+    users_waiting: int
+    """Exposed since the log's last day. They count once an export covers their day."""
     sample_ratio_mismatch: bool
     sample_ratio_p: float
     clicks: Literal["click events", "next view"]
@@ -90,10 +92,12 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
             "users, which a fair split would not give. Find what loses one arm's users, and start "
             "a new test."
         )
+    elif measures.exposed and not control.users + treatment.users:
+        summary = f"The event log ends on {measures.last_day}, before the first exposure."
     elif not control.users + treatment.users:
         summary = (
-            f"No exposed user is in the event log's days yet; it ends on {measures.last_day}. "
-            "Users join the test with their first HTTP answer, or with `okaeri recommend --record`."
+            "Nobody has been exposed. Users join the test with their first HTTP answer, "
+            "or with `okaeri recommend --record`."
         )
     else:
         lift = compare(control, treatment, days_passed / planned_days)
@@ -111,6 +115,7 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
         test=test,
         finished=finished,
         users={"control": control.users, "treatment": treatment.users},
+        users_waiting=max(0, measures.exposed - control.users - treatment.users),
         sample_ratio_mismatch=mismatch,
         sample_ratio_p=balance,
         clicks="click events" if measures.has_clicks else "next view",

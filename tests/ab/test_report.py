@@ -128,7 +128,7 @@ def test_a_purchase_counts_once_and_only_after_a_view_on_its_day(tmp_path):
     values = control_values(workspace)
     assert [values["cvr", part] for part in ("all", "new", "existing")] == [2 / 4, 2 / 3, 0]
     # C did nothing and counts. The fourth came after the log's last day, and does not yet.
-    assert values["buyers", "all"] == 2 / 3
+    assert (values["buyers", "all"], make_report(workspace).users_waiting) == (2 / 3, 1)
     days = [(day.day.day, day.users, day.control) for day in make_report(workspace).days]
     assert days == [(1, 2, 1 / 2), (2, 3, 1 / 3), (3, 3, 2 / 3)]
 

@@ -1,11 +1,12 @@
-import pandas as pd
-import pytest
+from contextlib import nullcontext
 
-from okaeri import InputError, Recommender
+import pandas as pd
+
+from okaeri import Recommender
 from okaeri.models.version import write_version
-from okaeri.tasks import erasure
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.exposures import Exposures
+from okaeri.tasks.outcome import Outcome
 from okaeri.tasks.publishing import stored_versions
 from tests.service.helpers import eventually, point_at
 from tests.sites import AS_OF, train
@@ -18,17 +19,17 @@ def holding(workspace, text):
     return [file for file in files if text.encode() in file.read_bytes()]
 
 
-def publish(workspace, name):
-    models, _ = train(workspace, models=["popular"])
+def publish(workspace, name, names):
+    models, _ = train(workspace, models=names)
     write_version(workspace.versions / name, models.parts, AS_OF, models.choices, models.default)
     point_at(workspace, name)
 
 
-def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client):
+def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client, run, monkeypatch):
     export = shop.root / "logs" / "events" / "more.csv"
     view = {"user_id": USER, "item_id": "b1", "timestamp": "2024-02-20 10:00:00"}
     pd.DataFrame([view | {"event": "view", "page": "book"}]).to_csv(export, index=False)
-    publish(shop, "v2")
+    publish(shop, "v2", ["popular"])
     test = start(shop, control="none").test
     eventually(lambda: client.get("/health").json()["ab_test"])
     for user, query in ((USER, QUERY), ("another", "kept")):
@@ -37,14 +38,19 @@ def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client):
     places = {file.relative_to(shop.root).parts[0] for file in holding(shop, USER)}
     assert places >= {"logs", "versions", "live", "ab"}
 
-    with pytest.raises(InputError, match="still has 1 row"):
-        erasure.check_erasable(shop, [USER])
+    code, _, error = run("forget", USER)
+    assert (code, "still has 1 row" in error, bool(holding(shop, QUERY))) == (2, True, True)
+
+    def train_without_prefect(models, force):
+        assert list(shop.cache.iterdir()) == []
+        publish(shop, "v3", models)
+        return Outcome(as_of=AS_OF, result="published", version="v3")
+
+    monkeypatch.setattr(
+        "okaeri.app.training.training", lambda _: nullcontext(train_without_prefect)
+    )
     export.unlink()
-    erasure.check_erasable(shop, [USER])
-    assert erasure.erase_records(shop, [USER]) == (1, 1)
-    assert list(shop.cache.iterdir()) == []
-    publish(shop, "v3")
-    erasure.delete_versions(shop, ["v1", "v2"])
+    assert run("forget", USER)[0] == 0
 
     assert holding(shop, USER) == holding(shop, QUERY) == []
     assert stored_versions(shop) == ["v3"]
