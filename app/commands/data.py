@@ -58,9 +58,8 @@ def init(
     from okaeri.workspace import SETTINGS_FILE
 
     progress("Reading the files...")
-    workspace = create_workspace(
-        context.obj or ".", **context.params | {"overrides": overrides or ()}
-    )
+    flags: dict[str, Any] = context.params | {"overrides": overrides or ()}
+    workspace = create_workspace(context.obj or ".", **flags)
     _print_summary(ingest(workspace).summary)
     settings = workspace.settings
     print(f"\nTimes are in {settings.timezone}.")

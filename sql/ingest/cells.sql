@@ -8,6 +8,9 @@ translate(x, '０１２３４５６７８９．，：／－＋　' || chr(160) |
 create macro trimmed(x) as
 regexp_replace(x, '^[\s\p{Z}\x00\x{FEFF}\x{200B}]+|[\s\p{Z}\x00\x{FEFF}\x{200B}]+$', '', 'g');
 
+-- A column that the file lacks is given a type of its own, so that the planner drops its work.
+create macro is_absent(x) as typeof(x) = 'BIT';
+
 create macro as_text(x) as
 list_filter(
     [trimmed(x::varchar)], lambda t: t != '' and not list_contains(getvariable('missing'), t)
@@ -23,17 +26,16 @@ create macro spelt(x) as case
 end;
 
 create macro as_id(x) as case
-    when x is null then null
-    when regexp_full_match(spelt(x), '[\w-]+') and not list_contains(getvariable('missing'), spelt(x))
+    when is_absent(x) then null
+    when regexp_full_match(spelt(x), '[\w-]+') and spelt(x) not in getvariable('missing')
         then spelt(x)
+    when x is null then null
+    when regexp_full_match(spelt(x), '\d+\.0') then replace(spelt(x), '.0', '')
     else regexp_replace(as_text(spelt(x)), '^(-?\d+)[.,]0+$', '\1')
 end;
 
-create macro is_bad_id(id) as case
-    when strlen(id) > 512 then true
-    when contains(id, '+') then regexp_full_match(id, '-?\d([.,]\d+)?[eE]\+\d\d')
-    else false
-end;
+create macro is_bad_id(id) as strlen(id) > 512
+    or id < ':' and contains(id, '+') and regexp_full_match(id, '-?\d([.,]\d+)?[eE]\+\d\d');
 
 create macro has_decimal_point(t) as
 regexp_full_match(t, '[-+]?([1-9]\d{0,2}([, ]\d{3})+|\d*)(\.\d+)?([eE][-+]?\d+)?');
@@ -46,6 +48,19 @@ create macro plain_number(t, commas) as case
     when has_decimal_comma(t) and (commas or not has_decimal_point(t)) then translate(t, ',. ', '.')
     when has_decimal_point(t) then translate(t, ', ', '')
 end;
+
+create macro figures(t) as trim(half_width(t), ' $€£¥￥円');
+
+-- A cell of a column of numbers, in the one spelling that filters compare and models count.
+create macro as_figure(t, commas) as list_transform(
+    [plain_number(figures(t), commas)],
+    lambda n: case
+        when regexp_full_match(t, '(?i)n/?a|nan|-?inf(inity)?|#.*') then null
+        when regexp_matches(n, '[eE][-+]')
+            then regexp_replace(try_cast(n as double)::varchar, '\.0$', '')
+        else coalesce(regexp_replace(n, '\.00?$', ''), t)
+    end
+)[1];
 
 create macro as_number(x, commas) as
 try_cast(plain_number(half_width(as_text(x)), commas) as double);

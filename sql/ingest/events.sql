@@ -5,13 +5,13 @@ with parsed as (
         as_id(item_id) as item_id,
         as_time(timestamp) as timestamp,
         case
-            when event is null then 'view'
-            when list_contains(getvariable('view_names'), event::varchar) then 'view'
-            when as_text(event) is null then 'view'
+            when is_absent(event) then 'view'
+            when event::varchar in getvariable('view_names') or event is null then 'view'
+            when as_id(event) is null then 'view'
             else coalesce(getvariable('event_names')[folded(as_id(event))], 'ignore')
         end as event,
         as_id(session_id) as session_id,
-        case when dwell_seconds is not null then if(
+        case when not is_absent(dwell_seconds) and dwell_seconds is not null then if(
             regexp_full_match(dwell_seconds::varchar, '\d+(\.\d+)?'),
             try_cast(dwell_seconds::varchar as double),
             as_number(dwell_seconds, getvariable('commas'))
@@ -30,14 +30,14 @@ select
     replace (if(dwell_seconds between 0 and 1e9, dwell_seconds, null) as dwell_seconds),
     case
         when timestamp is null and time_cell::varchar = getvariable('time_header') then 'blank'
-        when event = 'ignore' then 'event:' || left(as_text(event_cell), 60)
+        when event = 'ignore' then 'event:' || left(as_id(event_cell), 60)
         when timestamp is null and user_id is null and item_id is null
             and as_text(time_cell) is null then 'blank'
         when user_id is null then 'no user'
         when item_id is null then 'no item'
         when timestamp is null or not isfinite(timestamp) then time_fault(time_cell)
         when is_bad_id(user_id) or is_bad_id(item_id) then 'unreadable id'
-        when dwell_seconds is null and regexp_matches(dwell_cell::varchar, '^[^#]*\d')
-            then 'unreadable dwell'
+        when not is_absent(dwell_cell) and dwell_seconds is null
+            and regexp_matches(dwell_cell::varchar, '^[^#]*\d') then 'unreadable dwell'
     end as fault
 from parsed

@@ -4,9 +4,7 @@ with by_item as (
         item_id,
         count(*) as n,
         count_if(event = 'view') as views,
-        count_if(event = 'conversion') as conversions,
-        min(timestamp) as first,
-        max(timestamp) as last
+        count_if(event = 'conversion') as conversions
     from events
     group by item_id
 ),
@@ -19,8 +17,8 @@ item_side as (
     select
         sum(n)::bigint as rows,
         count(*) as items,
-        min(first)::varchar as first,
-        max(last)::varchar as last,
+        (select min(timestamp)::varchar from events) as first,
+        (select max(timestamp)::varchar from events) as last,
         sum(views)::bigint as views,
         sum(conversions)::bigint as conversions,
         count_if(item_id in (from item_ids))::bigint as items_matched,
@@ -35,7 +33,7 @@ user_side as (
         max(n) as busiest_user,
         count_if(user_id in (from user_ids))::bigint as users_matched,
         count_if(user_id in (from searcher_ids))::bigint as searches_matched,
-        arg_max(user_id, n) filter (n >= 10 and list_contains($guests, lower(user_id))) as guest
+        max(case when n >= 10 then if(lower(user_id) in $guests, user_id, null) end) as guest
     from by_user
 )
 

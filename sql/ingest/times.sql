@@ -66,21 +66,29 @@ create macro clock_of(p) as if(p.hour = '', interval 0 seconds, to_microseconds(
 
 create macro from_parts(p) as list_transform([day_of(p) + clock_of(p)], lambda t: case
     when p.zone_hours != '' then from_utc(
-        t - to_hours(p.zone_hours::int) - to_minutes((p.zone_hours[1] || '0' || p.zone_minutes)::int)
+        t - to_hours(p.zone_hours::int)
+        - to_minutes((p.zone_hours[1] || '0' || p.zone_minutes)::int)
     )
     when p.zone = '' then from_zoneless(t)
     when upper(p.zone) in ('Z', 'UTC', 'GMT') then from_utc(t)
     else try(try_cast(t::varchar || ' ' || p.zone as timestamptz))::timestamp
 end)[1];
 
+create macro is_epoch(t) as
+t between '10' and '19' and strlen(t) in (10, 13, 16) and not contains(t, '/')
+and not contains(t, '.') and not contains(t, '-') and not contains(t, ' ');
+
+create macro from_epoch(t) as from_utc(make_timestamp(
+    try_cast(t as bigint) * case strlen(t) when 10 then 1000000 when 13 then 1000 else 1 end
+));
+
 create macro from_usual_text(t) as case
-    when t like '____-__-_____:__:__' or t like '____-__-__'
+    when (suffix(t, 'Z') or suffix(t, '+00:00') or suffix(t, ' UTC')) and t like '____-%'
+        and not contains(t, 'M') and not contains(t, 'm') then from_utc(try_cast(t as timestamp))
+    when strlen(t) = 10 and t like '____-%'
         or t like '____-__-_____:__:__.%' and try_cast(t[21:] as uinteger) is not null
         then from_zoneless(try_cast(t as timestamp))
-    when t like '____-__-_____:__:__Z' or t like '____-__-_____:__:__.%Z'
-        or t like '____-__-_____:__:__%+00:00' or t like '____-__-_____:__:__% UTC'
-        then from_utc(try_cast(t as timestamp))
-    when t like '____-__-_____:__:__+__:__' or t like '____-__-_____:__:__-__:__'
+    when t like '____-%+__:__' or t like '____-%-__:__' or t like '____-%:__+__'
         then try_cast(t as timestamptz)::timestamp
     when t like '____/%' then from_zoneless(
         try_strptime(t, ['%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M', '%Y/%m/%d'])
@@ -89,8 +97,7 @@ create macro from_usual_text(t) as case
         then from_zoneless(try_strptime(t, ['%d/%m/%Y %H:%M:%S', '%d/%m/%Y %H:%M']))
     when t like '%/%/____ %' and getvariable('date_order') = 'month-first'
         then from_zoneless(try_strptime(t, ['%m/%d/%Y %H:%M:%S', '%m/%d/%Y %H:%M']))
-    when strlen(t) >= 8 and not contains(t, '.') and not contains(t, '+')
-        then from_whole_number(try_cast(t as bigint))
+    when regexp_full_match(t, '\d{8,}') then from_whole_number(try_cast(t as bigint))
 end;
 
 create macro from_any_text(t) as if(
@@ -101,12 +108,14 @@ create macro from_any_text(t) as if(
 );
 
 create macro as_time(x) as case
-    when x is null then null
+    when is_absent(x) then null
     when typeof(x) = 'TIMESTAMP WITH TIME ZONE' then try_cast(x as timestamptz)::timestamp
     when typeof(x) like 'TIMESTAMP%' or typeof(x) = 'DATE'
         then from_zoneless(try_cast(x as timestamp))
     when typeof(x) = 'DOUBLE' then from_number(try_cast(x as double))
-    else coalesce(
+    when x::varchar like '____-__-_____:__:__' then from_zoneless(try_cast(x::varchar as timestamp))
+    when is_epoch(x::varchar) then from_epoch(x::varchar)
+    when x is not null then coalesce(
         from_usual_text(x::varchar),
         list_transform([trimmed(x::varchar)], lambda t: from_any_text(t))[1]
     )
@@ -119,5 +128,5 @@ create macro unordered_date(x) as if(getvariable('date_order') is null, nullif(
 
 create macro time_fault(x) as coalesce('date:' || unordered_date(x), 'unreadable time');
 
-create macro is_date_alone(t) as
-not regexp_matches(t, '[:：時]') and not regexp_full_match(t, '\d{9,}(\.\d+)?|\d+[.,]\d*[1-9]\d*');
+create macro is_date_alone(t) as not regexp_matches(t, '[:：時]')
+and not regexp_full_match(t, '\d{9,}(\.\d+)?|\d+[.,]\d*[1-9]\d*');

@@ -9,7 +9,7 @@ summary   what `okaeri check` says
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -32,22 +32,18 @@ from okaeri.workspace import Workspace
 def ingest(workspace: Workspace) -> Logs:
     """Only files that are new or changed are read."""
     settings, sources, merged = workspace.settings, {}, {}
-    with _reading(workspace) as read:
-        for kind in ("events", "searches"):
-            if parts := read(kind, getattr(settings, kind)):
+    with _reader(workspace) as reader, ExitStack() as held:
+        for kind, source in (("events", settings.events), ("searches", settings.searches)):
+            if parts := held.enter_context(_parts(workspace, reader, kind, source)):
                 trim(parts, workspace.now().date())
                 sources[kind] = parts
-        items = settings.items
-        if (
-            items is None
-            and sources["events"].report["form"] == "ga4"
-            and sources["events"].entries
-        ):
+        items, events = settings.items, sources["events"]
+        if items is None and events.report["form"] == "ga4" and events.entries:
             items = settings.events.model_copy(update={"columns": {}})
-        for kind, source in (("users", settings.users), ("items", items)):
+        for kind, source in (("items", items), ("users", settings.users)):
             # The service may be waiting for the items, so their shelf is not held for long.
-            with _reading(workspace) as read_briefly:
-                if parts := read_briefly(kind, source):
+            with _parts(workspace, reader, kind, source) as parts:
+                if parts:
                     sources[kind], merged[kind] = parts, merge(parts)
         summary = summarise(sources, merged)
     return Logs(
@@ -60,10 +56,10 @@ def ingest(workspace: Workspace) -> Logs:
 
 def read_items(workspace: Workspace) -> Path | None:
     """The catalogue as it is now. Item names in a GA4 export are none: nothing ever leaves them."""
-    if workspace.settings.items is None:
+    source = workspace.settings.items
+    if source is None:
         return None
-    with _reading(workspace) as read:
-        parts = read("items", workspace.settings.items)
+    with _reader(workspace) as reader, _parts(workspace, reader, "items", source) as parts:
         return merge(parts).path if parts else None
 
 
@@ -81,23 +77,21 @@ def items_stamp(workspace: Workspace) -> tuple[tuple[Path, int, int], ...]:
 
 
 @contextmanager
-def _reading(workspace: Workspace) -> Iterator[Callable[[str, Source | None], Parts | None]]:
-    """Yield a function that reads a source, whose shelf stays open until the block ends."""
-    settings = workspace.settings
-    with ExitStack() as stack:
-        database = stack.enter_context(connect(workspace))
-        reader = Reader(database, settings.timezone)
+def _reader(workspace: Workspace) -> Iterator[Reader]:
+    try:
+        with connect(workspace) as database:
+            yield Reader(database, workspace.settings.timezone)
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        cause = str(error).partition("\n")[0]
+        raise OkaeriError(f"The files could not be read into {workspace.cache}: {cause}") from None
 
-        def read(kind: str, source: Source | None) -> Parts | None:
-            # Opened even for no source, so that the copies of a former one are cleared.
-            shelf = stack.enter_context(open_shelf(workspace.cache / "ingest" / kind))
-            areas = settings.areas if kind in ("searches", "items") else ()
-            return source and read_parts(Origin(kind, source, workspace.root, areas), reader, shelf)
 
-        try:
-            yield read
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            cause = str(error).partition("\n")[0]
-            raise OkaeriError(
-                f"The files could not be read into {workspace.cache}: {cause}"
-            ) from None
+@contextmanager
+def _parts(
+    workspace: Workspace, reader: Reader, kind: str, source: Source | None
+) -> Iterator[Parts | None]:
+    """The shelf is opened even for no source, so that the copies of a former one are cleared."""
+    areas = workspace.settings.areas if kind in ("searches", "items") else ()
+    with open_shelf(workspace.cache / "ingest" / kind) as shelf:
+        origin = Origin(kind, source, workspace.root, areas) if source else None
+        yield read_parts(origin, reader, shelf) if origin else None

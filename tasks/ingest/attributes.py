@@ -35,24 +35,19 @@ def _write(parts: Parts, out: Path) -> Facts:
             partition by {ours[0]} order by {precedence}, {", ".join(map(quoted, ours + others))}
         )
         order by file_index, file_row_number""")
-    cells = {}
-    if others:
-        connection.execute(
-            f"create or replace view attributes as select * exclude ({', '.join(ours)}) from merged"
-        )
-        commas = any(entry.facts["commas"] for entry in parts.entries.values())
-        [filled] = connection.sql("select count(columns(*)) from attributes").fetchall()
-        cells = {
-            name: quoted(name)
-            for name, count in zip(others, filled, strict=True)
-            if count or name in parts.origin.areas
-        }
-        for name, style in parts.reader.database.run(
-            "ingest/number_styles", commas=commas
-        ).fetchall():
-            cells[name] = (
-                f"coalesce(plain_number(half_width({cells[name]}), {style}), {cells[name]})"
-            )
+    cells = _attributes(parts, others) if others else {}
     selected = [*ours, *(f"{cell} as {quoted(name)}" for name, cell in cells.items())]
     count = write_parquet(connection, f"select {', '.join(selected)} from merged", out)
     return {"rows": count, "attributes": list(cells)}
+
+
+def _attributes(parts: Parts, names: list[str]) -> dict[str, str]:
+    """The SQL for each attribute of the table `merged`. Empty columns are none, but for areas."""
+    connection = parts.reader.connection
+    connection.table("merged").select(*map(quoted, names)).create_view("attributes")
+    [counts] = connection.sql("select count(columns(*)) from attributes").fetchall()
+    filled = dict(zip(names, counts, strict=True))
+    cells = {name: quoted(name) for name in names if filled[name] or name in parts.origin.areas}
+    commas = any(entry.facts["commas"] for entry in parts.entries.values())
+    styles = parts.reader.database.run("ingest/number_styles", commas=commas).fetchall()
+    return cells | {name: f"as_figure({cells[name]}, {style})" for name, style in styles}

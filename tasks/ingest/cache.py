@@ -6,6 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,10 +17,12 @@ import psutil
 from filelock import FileLock
 
 import okaeri.sql
+from okaeri.errors import InputError
 from okaeri.files import atomic, remove
 
 Facts = dict[str, Any]
 SETTLED_SECONDS = 2
+_BLOCK = 2**22
 _DAY = 24 * 3600
 
 
@@ -55,8 +58,7 @@ class Shelf:
         for file in files:
             mark = str(stamp(file))
             if mark not in known:
-                with file.open("rb") as content:
-                    known[mark] = hashlib.file_digest(content, "sha256").hexdigest()
+                known[mark] = _file_digest(file)
             digests.append(known[mark])
             # Two writes within one tick of the file system's clock would share a stamp.
             if time.time() - file.stat().st_ctime > SETTLED_SECONDS:
@@ -104,6 +106,18 @@ def _recipe() -> str:
     queries = Path(okaeri.sql.__file__).parent / "ingest"
     code = sorted([*Path(__file__).parent.glob("*.py"), *queries.glob("*.sql")])
     return _digest(b"".join(file.read_bytes() for file in code))
+
+
+def _file_digest(file: Path) -> str:
+    """By blocks, so that all cores share the work."""
+    try:
+        content = file.open("rb")
+    except PermissionError:
+        raise InputError(f"{file} may not be read by this user. Check its permissions.") from None
+    with content, ThreadPoolExecutor(4) as pool:
+        starts = range(0, file.stat().st_size, _BLOCK)
+        blocks = pool.map(lambda at: _digest(os.pread(content.fileno(), _BLOCK, at)), starts)
+        return _digest("".join(blocks).encode())
 
 
 def _digest(content: bytes) -> str:

@@ -6,6 +6,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -68,11 +69,8 @@ def open_table(
 
 
 def _start(file: Path) -> bytes:
-    try:
-        with file.open("rb") as content:
-            return content.read(4096)
-    except PermissionError:
-        raise InputError(f"{file} may not be read by this user. Check its permissions.") from None
+    with file.open("rb") as content:
+        return content.read(_CHUNK // 16)
 
 
 def _unzip(file: Path, label: str, out: Path) -> Path:
@@ -88,20 +86,19 @@ def _unzip(file: Path, label: str, out: Path) -> Path:
 def _plain_text(origin: Origin, file: Path, label: str, out: Path) -> Path:
     """The file as UTF-8 with one kind of line end, which is all that DuckDB reads."""
     encoding = codecs.lookup(origin.source.encoding).name
-    advice = f"Name its encoding, such as cp932, cp1252 or utf-16: {origin.how_to_set('encoding', 'NAME')}"
+    advice = "Name its encoding, such as cp932, cp1252 or utf-16: "
+    advice += origin.how_to_set("encoding", "NAME")
     start = _start(file)
     if start.count(0) > len(start) / 4 and not encoding.startswith(("utf-16", "utf-32")):
         raise InputError(f"{label} is not {encoding} text. {advice}.")
+    if not encoding.startswith("utf") and _looks_like_utf8(start):
+        advice = origin.how_to_set("encoding", "utf-8")
+        raise InputError(f"{label} is UTF-8, and as {encoding} it would be garbled: {advice}.")
     try:
-        with file.open(encoding=encoding) as text:
-            if encoding == "utf-8":
-                while text.read(_CHUNK) and text.newlines in (None, "\n"):
-                    pass
-                if text.newlines in (None, "\n"):
-                    return file
-                text.seek(0)
-            with out.open("w", encoding="utf-8") as copy:
-                shutil.copyfileobj(text, copy, _CHUNK)
+        if encoding == "utf-8" and _has_one_line_end(file):
+            return file
+        with file.open(encoding=encoding) as text, out.open("w", encoding="utf-8") as copy:
+            shutil.copyfileobj(text, copy, _CHUNK)
     except UnicodeError as error:
         if "unexpected end of data" in str(error) or "truncated" in str(error):
             advice = f"If it is cut short, export it again. {advice}"
@@ -109,6 +106,18 @@ def _plain_text(origin: Origin, file: Path, label: str, out: Path) -> Path:
             f"{label}, line {_first_bad_line(file, encoding)}: not {encoding} text. {advice}."
         ) from None
     return out
+
+
+def _looks_like_utf8(start: bytes) -> bool:
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(start)
+    return not text.isascii() and "\ufffd" not in text
+
+
+def _has_one_line_end(file: Path) -> bool:
+    """Raises, too, where the file is not UTF-8."""
+    with file.open("rb") as content:
+        chunks = iter(partial(content.read, _CHUNK), b"")
+        return not any("\r" in text for text in codecs.iterdecode(chunks, "utf-8"))
 
 
 def _first_bad_line(file: Path, encoding: str) -> int:

@@ -35,7 +35,8 @@ _COLUMNS = {
         購入日時 検索日時 アクセス日時 | created_at time date event_date order_date purchase_date
         transaction_date view_date search_date t_dat day dt 日付 時刻 注文日 購入日 年月日""",
     "event": """event_type event_name event_kind action action_type behavior behavior_type
-        interaction interaction_type イベント イベント名 イベント種別 行動 アクション""",
+        interaction interaction_type イベント イベント名 イベント種別 行動 アクション
+        | type activity""",
     "session_id": "visit_id user_session ga_session_id セッションID | session visit",
     "dwell_seconds": "dwell dwell_time dwell_sec duration_seconds time_on_page 滞在時間 滞在秒数",
     "page": "page_type ページ種別",

@@ -100,7 +100,7 @@ def _refuse_unreadable(parts: Parts) -> None:
     origin, share = parts.origin, parts.origin.source.unreadable_share
     bad, rows = Counter[str](), Counter[str]()
     for label, entry in parts.entries.items():
-        faults = Counter(entry.facts["faults"])
+        faults = Counter[str](entry.facts["faults"])
         bad[label] = sum(faults[fault] for fault in (*UNREADABLE, "unreadable row"))
         rows[label] = entry.facts["rows"] + faults.total()
     is_over = bad.total() > share * rows.total()

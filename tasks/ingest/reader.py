@@ -78,7 +78,7 @@ class Reader:
             columns = origin.recognise(names, table.label)
             extras = origin.extras(names, columns)
             cells = [
-                f"{quoted(columns[ours]) if ours in columns else 'null::varchar'} as {ours}"
+                f"{quoted(columns[ours]) if ours in columns else 'null::bit'} as {ours}"
                 for ours in (*REQUIRED[origin.kind], *OPTIONAL[origin.kind])
             ]
             listed = [f"{quoted(name)}::varchar" if name else "null" for name in extras.values()]

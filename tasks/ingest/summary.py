@@ -61,7 +61,7 @@ def _doubts(sources: dict[str, Parts], sizes: dict[str, Facts]) -> list[str]:
         if kind not in sizes:
             continue
         sizes[kind]["matched"] = matched
-        theirs = sizes[kind].get("users", sizes[kind]["rows"])
+        theirs = sizes[kind]["users" if kind == "searches" else "rows"]
         possible = events[ids] if kind == "items" else min(events[ids], theirs)
         if matched <= _ALMOST_NONE * possible and sources[kind].report["form"] != "ga4":
             doubts.append(
@@ -97,4 +97,5 @@ def _nothing_usable(events: Parts) -> InputError:
     if unused := list(events.report["unused_events"])[:10]:
         advice = f"Its events are {', '.join(unused)}. To use one, "
         advice += origin.how_to_set(f"event_names.{unused[0]}", "view")
+        advice += '; if these are no kinds of event, set columns.event = ""'
     return InputError(f"{origin.name} has no usable events ({causes}). {advice}.")

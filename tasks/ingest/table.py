@@ -79,8 +79,10 @@ def distinct(names: list[str]) -> list[str]:
 def write_parquet(connection: DuckDBPyConnection, query: str, out: Path) -> int:
     """Count the rows. Dictionaries of ids would cost more to build than they save."""
     [(rows,)] = connection.execute(f"""
-        copy ({query}) to {literal(str(out))}
-        (format parquet, use_tmp_file false, dictionary_size_limit 256, write_bloom_filter false)
+        copy ({query}) to {literal(str(out))} (
+            format parquet, parquet_version v2, use_tmp_file false,
+            dictionary_size_limit 64, write_bloom_filter false
+        )
     """).fetchall()
     return rows
 

@@ -27,13 +27,16 @@ def okaeri(tmp_path, monkeypatch):
 
 def test_init_writes_what_it_understood(okaeri, tmp_path):
     files = {
-        "site/orders/a.csv": "CustomerID,StockCode,InvoiceDate\n17850.0,a,13/01/2021 10:01\n,b,14/01/2021 10:00\n",
+        "site/orders/a.csv": "CustomerID,StockCode,InvoiceDate\n"
+        "17850.0,a,13/01/2021 10:01\n,b,14/01/2021 10:00\n",
         "site/orders/README.md": "No data.",
-        "searches.csv": "user_id,timestamp,query,City,station\n17850,2021-01-13 10:00,,Tokyo,Ueno\n",
+        "searches.csv": "user_id,timestamp,query,City,station\n"
+        "17850,2021-01-13 10:00,,Tokyo,Ueno\n",
         "items.csv": "sku,city,station,rent\na,Tokyo,Ueno,1\nb,Tokyo,Kanda,2\n",
     }
     said = okaeri(
-        "-C site init --events site/orders --searches searches.csv --items items.csv --timezone Asia/Tokyo",
+        "-C site init --events site/orders --searches searches.csv "
+        "--items items.csv --timezone Asia/Tokyo",
         files,
     )
     assert tomllib.loads((tmp_path / "site/okaeri.toml").read_text()) == {
@@ -83,7 +86,8 @@ def test_files_may_name_their_columns_differently(okaeri):
 
 def test_check_shows_no_terminal_codes(okaeri):
     files = {
-        "log.csv": "user_id,item_id,timestamp,event\nu,a,2021-01-13,view\nu,a,2021-01-13,\x1b[2Jhm\n"
+        "log.csv": "user_id,item_id,timestamp,event\n"
+        "u,a,2021-01-13,view\nu,a,2021-01-13,\x1b[2Jhm\n"
     }
     said = okaeri("init --events log.csv", files)
     assert "[2Jhm: 1" in said

@@ -129,7 +129,8 @@ def test_event_names_and_a_key_that_comes_late(tmp_path):
 
 def test_decimal_commas(tmp_path):
     files = {
-        "events.csv": "user;item;date;dwell\nu;a;2021-01-13;1,5\nu;b;2021-01-13;1.200,25\nu;c;2021-01-13;n/a\n",
+        "events.csv": "user;item;date;dwell\n"
+        "u;a;2021-01-13;1,5\nu;b;2021-01-13;1.200,25\nu;c;2021-01-13;n/a\n",
         "items.csv": "sku;price;weight;sizes\na;1.200,5;1.250;1,2,3\nb;15.000;2.5;1,2\n",
     }
     logs = read(tmp_path, files)
@@ -138,6 +139,21 @@ def test_decimal_commas(tmp_path):
         ("1200.5", "1.250", "1,2,3"),
         ("15000", "2.5", "1,2"),
     ]
+
+
+def test_a_number_has_one_spelling(tmp_path):
+    items = 'sku,rent,floor,zip\na,"¥90,000",3.0,007\nb,1.2E+05,#DIV/0!,12E3\nc,ask,３,1\n'
+    logs = read(tmp_path, {"events.csv": LOG, "items.csv": items})
+    assert rows(logs.items, "rent floor zip") == [
+        ("120000", None, "12E3"),
+        ("90000", "3", "007"),
+        ("ask", "3", "1"),
+    ]
+
+
+def test_utf_8_is_not_garbled_by_another_encoding(tmp_path):
+    with pytest.raises(InputError, match="encoding=utf-8"):
+        read(tmp_path, {"events.csv": LOG.replace("u2", "café")}, events={"encoding": "cp1252"})
 
 
 def test_a_workbook(tmp_path):
