@@ -7,6 +7,7 @@ import numpy as np
 from okaeri.errors import InputError
 from okaeri.models.neural.examples import MOST_EXAMPLES, Examples, Lessons
 from okaeri.models.neural.searches import SearchLog
+from okaeri.models.neural.trend import MEMORY_DAYS, Trend
 from okaeri.models.neural.weights import Training, write_weights
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
@@ -25,7 +26,8 @@ def fit_network(
             next_item_examples(features),
             features.state(),
             searches and encoder and SearchLog(searches, encoder),
-            weigh_by_age=settings.neural.recipe == "default",
+            _trend(features),
+            as_published=settings.neural.recipe == "paper",
             seed=settings.seed,
         )
         weights, curves = train_network(lessons, settings.neural, settings.seed, epochs)
@@ -34,6 +36,13 @@ def fit_network(
 
     inputs = (features.folder.name, searches and searches.name, settings.neural, settings.seed)
     return cached(features.workspace, "network", (inputs, epochs), build)
+
+
+def _trend(features: Features) -> Trend:
+    with features.open() as (db, parameters):
+        visits = db.run("neural/daily_visitors", trend_days=MEMORY_DAYS, **parameters).fetchnumpy()
+    state = features.state()
+    return Trend(visits, len(state.items), state.cut)
 
 
 def next_item_examples(features: Features) -> Examples:

@@ -74,7 +74,7 @@ def replay_days(workspace: Workspace, logs: Logs, cut: Cut, until: date) -> Repl
                 exclude=[row["on_screen"]] if row["on_screen"] else [],
                 events=row["events"],
                 searches=[{**search, "query": search["query"] or ""} for search in row["searches"]],
-            )
+            ).model_copy(update={"request_id": row["request_id"]})
             for row in rows
         ],
         user=np.unique([row["user_id"] for row in rows], return_inverse=True)[1],

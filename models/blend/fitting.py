@@ -98,8 +98,15 @@ class _Softmax:
 
 
 def instructive(candidates: Candidates) -> Candidates:
-    """A request none of whose candidates was a hit says nothing of their order."""
-    return candidates.where(np.bincount(candidates.owner, candidates.hit)[candidates.owner] > 0)
+    """Those of requests with a hit, from a user of whom something is known.
+
+    All other users get one and the same list. Their many requests would only teach the ranker
+    which items happened to sell in those days, and holding users out would not show it.
+    """
+    features = candidates.features
+    known = features["breadth"] + features.get("just_searched", 0) > 0
+    any_hit = np.bincount(candidates.owner, candidates.hit)[candidates.owner] > 0
+    return candidates.where(known & any_hit)
 
 
 def fit_weighted(candidates: Candidates, goal: Goal) -> Ranker:

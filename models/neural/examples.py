@@ -11,12 +11,13 @@ from okaeri.models.neural import tokens
 from okaeri.models.neural.encoder import WIDTH
 from okaeri.models.neural.network import Situation, clock, search_inputs
 from okaeri.models.neural.searches import SearchLog
+from okaeri.models.neural.trend import Trend
 from okaeri.models.ragged import Floats, Ints
 from okaeri.models.state import HISTORY_LENGTH, State
 from okaeri.models.store import DAY, NEVER
 
 MOST_EXAMPLES = 500_000
-_HALF_LIFE = 7 * DAY
+_HALF_LIFE = 14 * DAY
 _ITEMS_WITH_A_VECTOR = 100_000
 _FULL_SOFTMAX_ITEMS = 1_500
 _NEGATIVES = 512
@@ -56,6 +57,9 @@ class Lesson(NamedTuple):
     item_rows: Any
     item_tokens: Any
     prior: Any
+    trend: Any
+    """A row for each day, and a column for each item."""
+    day: Any
     log_inclusion: Any
     """Of each choice: the log of its chance to be among them."""
 
@@ -67,17 +71,19 @@ class Lessons:
     examples: Examples
     state: State
     searches: SearchLog | None
-    weigh_by_age: bool
+    trend: Trend
+    as_published: bool
+    """The paper's recipe."""
     seed: int
-    prior: Floats = field(init=False)
+    log_share: Floats = field(init=False)
 
     def __post_init__(self) -> None:
         examples, items = self.examples, len(self.state.items)
         age = (self.state.cut - examples.moment) / _HALF_LIFE
-        self.weight = 0.5 ** (age - age.min()) if self.weigh_by_age else np.ones(len(age))
+        self.weight = np.ones(len(age)) if self.as_published else 0.5 ** (age - age.min())
         self.weight /= self.weight.mean()
 
-        # An item that is met once has only its tokens and its prior; row 0 stays zero.
+        # An item that is met once has only its tokens and its trend; row 0 stays zero.
         met = np.concatenate([examples.target, examples.history[examples.history >= 0]])
         counts = np.bincount(met, minlength=items)
         common = np.argsort(-counts, kind="stable")[: min(_ITEMS_WITH_A_VECTOR, (counts > 1).sum())]
@@ -95,11 +101,15 @@ class Lessons:
         self._random = np.random.default_rng(self.seed)
 
     def count_until(self, end: int) -> None:
-        """Start each item's score from its share of these first targets."""
+        """Negatives are drawn by their share of these first targets."""
         counts = np.bincount(self.examples.target[:end], self.weight[:end], len(self.item_row))
         counts += 0.2
-        self.prior = np.log(counts / counts.sum())
+        self.log_share = np.log(counts / counts.sum())
         self._cumulative = (counts / counts.sum()).cumsum()
+
+    def prior(self, items: Ints) -> Floats:
+        """Where an item's score starts. By default the trend gives that instead."""
+        return self.log_share[items] * self.as_published
 
     def _mean_vector(self) -> Floats:
         """Over the training users who have searches, each at their last example."""
@@ -133,15 +143,17 @@ class Lessons:
             items.searchsorted(choices),
             self.item_row[items],
             self.item_tokens[items],
-            self.prior[items],
+            self.prior(items),
+            self.trend.of(items),
+            self.trend.row(moment),
             log_inclusion,
         )
 
     def _choices(self, target: Ints) -> tuple[Ints, Floats]:
-        """Every item of a small catalogue; else the targets, and negatives drawn by their prior."""
-        if len(self.prior) <= _FULL_SOFTMAX_ITEMS:
-            return np.arange(len(self.prior)), np.zeros(len(self.prior))
+        """Every item of a small catalogue; else the targets, and negatives drawn by their share."""
+        if len(self.log_share) <= _FULL_SOFTMAX_ITEMS:
+            return np.arange(len(self.log_share)), np.zeros(len(self.log_share))
         drawn = self._cumulative[:-1].searchsorted(self._random.random(_NEGATIVES))
         choices = np.unique(np.concatenate([target, drawn]))
-        missed = np.log1p(-np.exp(self.prior[choices])) * (len(target) + _NEGATIVES)
+        missed = np.log1p(-np.exp(self.log_share[choices])) * (len(target) + _NEGATIVES)
         return choices, np.log(-np.expm1(missed))

@@ -74,8 +74,8 @@ class Neural(Model):
             inputs = network.search_inputs(searches, batch.moment, weights["mean_vector"], live)
             situation = network.Situation(*situation[:3], *inputs)
         vectors = weights["item_vector"].take(history, axis=0, mode="clip")
-        vector, bonus = network.forward(np, weights, situation, vectors)
-        return Wishes(vector, history, bonus)
+        vector, following, bonus = network.forward(np, weights, situation, vectors[..., :-1])
+        return Wishes(np.hstack([vector, following]), history, bonus)
 
     def line_up(self, items: Ints) -> Lineup:
         vectors = np.ascontiguousarray(self._weights["item_vector"][items].T)
@@ -130,9 +130,10 @@ class Neural(Model):
         new = network.bag(
             weights["item_token"], tokens.numbered(hashes, weights["item_vocabulary"])
         )
-        unknown = np.zeros((1, network.ITEM_WIDTH))
-        weights["item_vector"] = np.concatenate([weights["item_vector"], new, unknown])
-        typical = np.full(len(new) + 1, np.median(weights["item_bias"]))
+        # A last row stands for items that are not even in the catalogue. None has a trend.
+        new = np.pad(new, ((0, 1), (0, 1)))
+        weights["item_vector"] = np.concatenate([weights["item_vector"], new])
+        typical = np.full(len(new), np.median(weights["item_bias"]))
         weights["item_bias"] = np.concatenate([weights["item_bias"], typical])
         return weights
 

@@ -66,8 +66,9 @@ def bag(table: Any, tokens: Any) -> Any:
 
 def forward(
     xp: Any, weights: Mapping[str, Any], situation: Situation, history_vectors: Any
-) -> tuple[Any, Any]:
-    """The vector that items are scored against, and a bonus for each item of the history.
+) -> tuple[Any, Any, Any]:
+    """The vector that items are scored against, the weight of their trend, and a bonus for each
+    item of the history.
 
     The paper's recipe has no weights for the inputs that Okaeri adds, and so skips them.
     """
@@ -90,11 +91,12 @@ def forward(
     hidden = hidden.clip(min=0)
     wish = hidden @ weights["to_item"]
     if "to_repeat" not in weights:
-        return wish, 0 * history_vectors[..., 0]
+        return wish, 0 * wish[:, :1], 0 * history_vectors[..., 0]
     # The item on screen is never a target, so it borrows the bonus of the one before.
     by_position = (hidden @ weights["to_repeat"] + weights["repeat_bias"])[:, _BONUS_OF_POSITION]
     same_item = situation.history[:, :, None] == situation.history[:, None, :]
-    return wish, xp.amax(by_position[:, None, :] - 1e4 * ~same_item, 2) * viewed
+    bonus = xp.amax(by_position[:, None, :] - 1e4 * ~same_item, 2) * viewed
+    return wish, 1 + 0.1 * hidden @ weights["to_trend"], bonus
 
 
 _BONUS_OF_POSITION = [0, *range(HISTORY_LENGTH - 1)]

@@ -40,10 +40,11 @@ class _NetworkLearner(Learner):
         own = history.clip(min=0)
         own_vectors = embedding(own, vectors)
         shown = torch.dropout(own_vectors, _INPUT_DROPOUT, self.training)
-        wish, bonus = network.forward(torch, weights, lesson.situation, shown)
+        wish, following, bonus = network.forward(torch, weights, lesson.situation, shown)
 
         # The history's items are always in the softmax, each once; the one on screen never.
         own_logits = (own_vectors @ wish[:, :, None])[:, :, 0] + bias[own] + bonus
+        own_logits = own_logits + following * lesson.trend[lesson.day[:, None], own]
         repeated = (history[:, :, None] == history[:, None, :]).tril(-1).any(2)
         counted = (history >= 0) & ~repeated & (history != history[:, :1])
         own_logits = own_logits.masked_fill(~counted, _EXCLUDED)
@@ -53,6 +54,7 @@ class _NetworkLearner(Learner):
         column[lesson.choices] = torch.arange(spare, device=history.device)
         offset = bias[lesson.choices] - lesson.log_inclusion
         logits = torch.addmm(offset, wish, vectors[lesson.choices].T)
+        logits = torch.addcmul(logits, following, lesson.trend[:, lesson.choices][lesson.day])
         logits = torch.cat([logits, own_logits[:, :1], own_logits], 1)
         logits.scatter_(1, column[history], _EXCLUDED)
 
@@ -129,19 +131,22 @@ def _shapes(lessons: Lessons, settings: Neural) -> dict[str, tuple[tuple[int, ..
     if settings.recipe == "default":
         inputs |= added
         shapes["to_repeat"] = (HIDDEN_WIDTH, HISTORY_LENGTH - 1), 0.0
+        shapes["to_trend"] = (HIDDEN_WIDTH, 1), 0.0
         shapes["repeat_bias"] = (HISTORY_LENGTH - 1,), 0.0
     return shapes | {f"from_{name}": ((n, HIDDEN_WIDTH), 0.15) for name, n in inputs.items()}
 
 
 def _for_serving(weights: Weights, lessons: Lessons) -> Weights:
-    """Each item's own vector and its tokens' are summed once, here."""
+    """Each item's own vector and its tokens' are summed once, here. Its trend comes last."""
     vectors = weights.pop("item")[lessons.item_row]
     for start in range(0, len(vectors), 10_000):
         some = slice(start, start + 10_000)
         vectors[some] += network.bag(weights["item_token"], lessons.item_tokens[some])
+    items = np.arange(len(vectors))
+    bias = weights["item_bias"][lessons.item_row, 0] + lessons.prior(items)
     return weights | {
-        "item_vector": vectors,
-        "item_bias": (weights["item_bias"][lessons.item_row, 0] + lessons.prior).astype(np.float32),
+        "item_vector": np.column_stack([vectors, lessons.trend.of(items, slice(-1, None))[0]]),
+        "item_bias": bias.astype(np.float32),
         "item_vocabulary": lessons.item_vocabulary,
         "user_vocabulary": lessons.user_vocabulary,
         "mean_vector": lessons.mean_vector,

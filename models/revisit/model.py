@@ -13,7 +13,6 @@ from okaeri.models.reasons import Reason
 from okaeri.models.revisit.table import VARIANTS, RevisitTable
 
 _COVIEW_SEEDS = 20
-_COVIEWS_A_SEED = 20
 
 
 class SeenFirst(Model):
@@ -35,9 +34,7 @@ class SeenFirst(Model):
         yield seen
 
         seeds = seen.where((slots.missing[seen.owner] > 0) & (place(seen.owner) < _COVIEW_SEEDS))
-        pairs, score = sources.linked(
-            self.state.coviews, seeds.owner, seeds.item, seeds.score, _COVIEWS_A_SEED
-        )
+        pairs, score = sources.linked(self.state.coviews, seeds.owner, seeds.item, seeds.score)
         yield Offer.of(*unpair(pairs), score, Reason.COVIEWED).ranked()
 
 

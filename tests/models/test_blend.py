@@ -22,8 +22,10 @@ def test_the_weighted_sum_finds_planted_weights_but_never_holds_views_against_an
     np.testing.assert_allclose(list(weights.values()), [0, 1, 0, -0.5], atol=0.1)
 
 
-def test_with_nothing_to_learn_from_the_weights_are_the_goals_prior():
-    nothing = fitting.instructive(candidates(lambda f: 0)._replace(hit=np.zeros(15_000, bool)))
+def test_unknown_users_teach_nothing_so_the_weights_stay_the_goals_prior():
+    strangers = candidates(lambda f: f["seen"])
+    strangers.features["breadth"] = np.zeros(len(strangers.owner), np.float32)
+    nothing = fitting.instructive(strangers)
     assert (
         fitting.fit_weighted(nothing, "window").terms["seen"].weight
         == fitting.PRIORS["window"]["seen"]

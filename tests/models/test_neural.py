@@ -105,7 +105,7 @@ def test_the_papers_recipe_has_none_of_the_additions_and_still_learns(tmp_path):
 
 
 def test_a_hundred_thousand_items_are_learned_by_sampled_softmax_and_reached_by_attribute(tmp_path):
-    """Red users open red items and blue users blue ones, among a catalogue that is mostly unseen."""
+    """Red users open red items and blue users blue ones. Most of the catalogue is unseen."""
     random = np.random.default_rng(0)
     events = views(
         *(
