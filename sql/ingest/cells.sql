@@ -27,6 +27,8 @@ end;
 
 create macro as_id(x) as case
     when is_absent(x) then null
+    when getvariable('tidy') and not contains(x::varchar, ' ')
+        and x::varchar not in getvariable('missing') then x::varchar
     when regexp_full_match(spelt(x), '[\w-]+') and spelt(x) not in getvariable('missing')
         then spelt(x)
     when x is null then null
@@ -35,7 +37,8 @@ create macro as_id(x) as case
 end;
 
 create macro is_bad_id(id) as strlen(id) > 512
-    or id < ':' and contains(id, '+') and regexp_full_match(id, '-?\d([.,]\d+)?[eE]\+\d\d');
+    or not getvariable('tidy') and contains(id, '+')
+    and regexp_full_match(id, '-?\d([.,]\d+)?[eE]\+\d\d');
 
 create macro has_decimal_point(t) as
 regexp_full_match(t, '[-+]?([1-9]\d{0,2}([, ]\d{3})+|\d*)(\.\d+)?([eE][-+]?\d+)?');

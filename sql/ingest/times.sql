@@ -113,7 +113,8 @@ create macro as_time(x) as case
     when typeof(x) like 'TIMESTAMP%' or typeof(x) = 'DATE'
         then from_zoneless(try_cast(x as timestamp))
     when typeof(x) = 'DOUBLE' then from_number(try_cast(x as double))
-    when x::varchar like '____-__-_____:__:__' then from_zoneless(try_cast(x::varchar as timestamp))
+    when x::varchar like '____-__-_____:__:__'
+        then from_zoneless(try_cast(x::varchar as timestamp))
     when is_epoch(x::varchar) then from_epoch(x::varchar)
     when x is not null then coalesce(
         from_usual_text(x::varchar),

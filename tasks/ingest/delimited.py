@@ -48,6 +48,13 @@ class Delimited(Table):
     def decimal_commas(self) -> bool:
         return self.dialect["delimiter"] == ";"
 
+    def is_tidy(self) -> bool:
+        # Looking for a byte in a whole file costs far less than looking at each cell.
+        telltales = set(b'".,+\t\f\0') - {ord(self.dialect["delimiter"])}
+        with self.path.open("rb") as file:
+            chunks = iter(lambda: file.read(2**18), b"")
+            return all(c.isascii() and not any(byte in c for byte in telltales) for c in chunks)
+
     def open(self) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
         with self.path.open(encoding="utf-8-sig") as file:

@@ -163,6 +163,7 @@ class Reader:
             ("zone", source.timezone if source.timezone != self.timezone else None, "varchar"),
             ("in_utc", self.timezone in ("UTC", "Etc/UTC"), "boolean"),
             ("date_order", source.date_order, "varchar"),
+            ("tidy", not source.sql and table.is_tidy(), "boolean"),
             ("commas", table.decimal_commas, "boolean"),
         ):
             self.connection.execute(f"set variable {variable} = ?::{kind}", [value])

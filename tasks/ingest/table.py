@@ -27,6 +27,10 @@ class Table:
         """Whether `1,234` is nearer to one than to a thousand."""
         return False
 
+    def is_tidy(self) -> bool:
+        """Whether it is sure that no cell needs cleaning, but for spaces."""
+        return False
+
     def open(self) -> None:
         self.connection.execute(f"create or replace view file as from {parquet([self.path])}")
 
