@@ -67,7 +67,8 @@ class Follower:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.snapshot: Snapshot | None = None
-        self._reported: list[str] = []
+        self.problems: list[OkaeriError] = []
+        """Why something newer than the snapshot was refused."""
         self._items = Watch(
             "the items file",
             lambda: items_stamp(workspace),
@@ -96,12 +97,6 @@ class Follower:
             None,
         )
 
-    @property
-    def problems(self) -> list[OkaeriError]:
-        """Why something newer than the snapshot was refused."""
-        watches = (self._blocked, self._version, self._stocked, self._items, self._test)
-        return [watch.problem for watch in watches if watch.problem]
-
     def refresh(self) -> Snapshot:
         """Take up whatever has changed. Raises only when there is nothing to answer with."""
         self._items.poll()
@@ -110,13 +105,14 @@ class Follower:
         if self._blocked.poll() is not None:
             self._version.poll()
             self.snapshot = self._stocked.poll()
+        reported = set(map(str, self.problems))
+        watches = (self._blocked, self._version, self._stocked, self._items, self._test)
+        self.problems = [watch.problem for watch in watches if watch.problem]
         if self.snapshot is None:
             raise self.problems[0].with_traceback(None)
-        problems = [str(problem) for problem in self.problems]
-        for problem in problems:
-            if problem not in self._reported:
+        for problem in self.problems:
+            if str(problem) not in reported:
                 log.warning("%s Answering as before, with %s.", problem, self.snapshot.version)
-        self._reported = problems
         return self.snapshot
 
     def _catalogue(self) -> Catalogue:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shlex
 from datetime import date, timedelta
 from pathlib import Path
@@ -93,6 +94,9 @@ def _play_test(workspace: Workspace, shop: Bookshop, days: int) -> None:
     from okaeri.tasks.demo.site import Rewound, play_day
 
     with training(workspace) as train:
+        # A line for each day is enough.
+        for handler in logging.getLogger("okaeri").handlers:
+            handler.setLevel(logging.WARNING)
         for day in range(days):
             progress(f"Day {day + 1} of {days}: training on all before {shop.today}")
             # The paper's test: the network with search against the network without.

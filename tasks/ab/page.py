@@ -32,10 +32,11 @@ def notes(report: Report) -> list[str]:
     return lines + [f"{mark.day}: {_MARKS[mark.kind]}." for mark in report.marks]
 
 
-def render(report: Report) -> str:
+def render(report: Report, simulated: bool) -> str:
     templates = Environment(loader=PackageLoader("okaeri.tasks", "."), autoescape=True)
     return templates.get_template("ab/report.html.jinja").render(
         report=report,
+        simulated=simulated,
         test=report.test,
         meanings=METRICS,
         header=HEADER,

@@ -11,7 +11,7 @@ from pathlib import Path
 from okaeri.errors import InputError
 from okaeri.files import atomic
 from okaeri.sql import connect
-from okaeri.tasks import tracking
+from okaeri.tasks import demo, tracking
 from okaeri.tasks.ab.design import ABTest, all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.measure import measure
@@ -55,7 +55,8 @@ def make_report(workspace: Workspace, number: int | None = None) -> Report:
     with connect(workspace) as db, closing(exposures):
         measures = measure(db, events, test, exposures.table())
     report = judge(test, measures, history(workspace), workspace.now())
-    for file, text in ((kept, report.model_dump_json(indent=1)), (page, render(report))):
+    html = render(report, simulated=(workspace.root / demo.MARK).exists())
+    for file, text in ((kept, report.model_dump_json(indent=1)), (page, html)):
         with atomic(file) as draft:
             draft.write_text(text, "utf-8")
     return report
