@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 REQUIRED = {
     "events": ("user_id", "item_id", "timestamp"),
@@ -66,6 +67,7 @@ def untyped(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$", "", name.strip())
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """`Customer ID` and `customer_id` are one name."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", untyped(name)).lower())
