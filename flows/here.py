@@ -9,7 +9,7 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
-from okaeri.flows.recording import recorded
+from okaeri.flows.recording import in_one_line, recorded
 from okaeri.tasks.state import name_on
 from okaeri.workspace import Workspace
 
@@ -17,6 +17,7 @@ T = TypeVar("T")
 RECORDING_SECONDS = 10
 
 
+@in_one_line()
 def run_here(workspace: Workspace, title: str, work: Callable[[], T]) -> T:
     """Return what `work` returns, or raise what it raises, with Prefect keeping the record."""
     results: list[T] = []

@@ -1,11 +1,13 @@
 """What every flow run leaves in Prefect: its log, its page, and a true final state."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
 import duckdb
+import httpx
 from prefect import State, get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
@@ -20,7 +22,7 @@ from okaeri.tasks.progress import progress_to
 from okaeri.tasks.state import is_held, locked, run_file
 from okaeri.workspace import Workspace
 
-EXPECTED = (OkaeriError, OSError, duckdb.IOException, duckdb.OutOfMemoryException)
+EXPECTED = (OkaeriError, OSError, duckdb.IOException, duckdb.OutOfMemoryException, httpx.HTTPError)
 """Failures that are no fault in the code, so a traceback would not help."""
 
 
@@ -38,9 +40,23 @@ def recorded(workspace: Workspace, work: Callable[[], object]) -> State[Any]:
 
 def describe(error: Exception) -> str:
     """One line for `status`. An unforeseen error's text might quote the logs, so it is left out."""
-    if isinstance(error, EXPECTED):
-        return str(error).partition("\n")[0]
-    return f"{type(error).__name__}; the run's log in Prefect has the details."
+    if not isinstance(error, EXPECTED):
+        return f"{type(error).__name__}; the run's log in Prefect has the details."
+    if isinstance(error, httpx.HTTPError):
+        return f"The Prefect server failed ({type(error).__name__}). Check it, and the disk."
+    cause = str(error).partition("\n")[0]
+    if re.search("No space left|disk is full", cause):
+        return "The disk is full. Free some space, and run again."
+    return cause
+
+
+@contextmanager
+def in_one_line(opening: str = "") -> Iterator[None]:
+    try:
+        yield
+    except EXPECTED as error:
+        kind = type(error) if isinstance(error, OkaeriError) else OkaeriError
+        raise kind(opening + describe(error)) from None
 
 
 def show_on_run_page(

@@ -6,10 +6,11 @@ from typing import Any
 from uuid import UUID
 
 from prefect import Flow, get_client
-from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.states import Scheduled
+from prefect.types.entrypoint import EntrypointType
 
 from okaeri.flows import deployments
 from okaeri.flows.recording import close_dead_runs

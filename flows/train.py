@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from typing import Any
 
 from okaeri.errors import InputError
 from okaeri.flows.learn import refit, try_out
-from okaeri.flows.recording import EXPECTED, describe, show_on_run_page
+from okaeri.flows.recording import EXPECTED, describe, in_one_line, show_on_run_page
 from okaeri.models.version import write_version
 from okaeri.tasks import ab, gate, publishing
 from okaeri.tasks.ingest import ingest
@@ -54,8 +55,9 @@ def run_training(workspace: Workspace, order: Order) -> Outcome:
                 with _discarding_on_failure(workspace, outcome.version):
                     outcome = _record_and_publish(workspace, logs, order, outcome)
         if outcome.version:
-            step(prune_workspace, "prune")(workspace, outcome.version, started)
-            step(update_registry)(workspace)
+            with in_one_line(f"{outcome.headline()} Tidying up after it failed: "):
+                step(prune_workspace, "prune")(workspace, outcome.version, started)
+                step(update_registry)(workspace)
         try:
             step(ab.refresh_report, "refresh A/B report")(workspace)
         except EXPECTED as error:
@@ -63,6 +65,7 @@ def run_training(workspace: Workspace, order: Order) -> Outcome:
     return outcome
 
 
+@in_one_line()
 def look_ahead(workspace: Workspace, order: Order) -> None:
     """For a command that is waiting for Prefect: fill the cache, and find bad input at once."""
     with noting_failure(workspace, order.as_of):
@@ -102,6 +105,9 @@ def plan_and_check(
     workspace: Workspace, logs: Logs, order: Order
 ) -> tuple[Plan | None, list[Check]]:
     """There is no plan when it is missing days that make one impossible."""
+    if order.as_of and order.as_of > workspace.now().date() + timedelta(days=1):
+        # Once served, such a version would count as newer than every night's.
+        raise InputError(f"The as-of date {order.as_of} is in the future. Tomorrow is the latest.")
     models = (*order.models, *sorted(ab.required_models(workspace))) if order.models else None
     try:
         plan = step(plan_run)(workspace, logs, order.as_of, models)
@@ -119,7 +125,7 @@ def _learn(workspace: Workspace, logs: Logs, order: Order) -> Outcome:
     serving = publishing.serving_manifest(workspace)
     plan, checks = plan_and_check(workspace, logs, order)
     as_of = plan.final.day if plan else order.as_of
-    known = {"as_of": as_of, "plan": plan, "checks": checks}
+    known: dict[str, Any] = {"as_of": as_of, "plan": plan, "checks": checks}
 
     def objections() -> list[str]:
         return [] if order.force else gate.objections(checks, first_version=serving is None)
@@ -151,6 +157,8 @@ def _record_and_publish(
 ) -> Outcome:
     """The pointer moves last, so a run that fails on the way changes nothing that serves."""
     version, findings = outcome.version, outcome.findings
+    if version:
+        step(gate.try_version)(workspace.versions / version)
     log.info("Writing the report, and logging to MLflow")
     report = step(write_report)(workspace, logs, outcome)
     outcome = outcome.model_copy(update={"report": report})

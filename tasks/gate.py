@@ -9,8 +9,11 @@ from pathlib import Path
 from statistics import median
 
 from okaeri import sql
-from okaeri.errors import InputError
+from okaeri.errors import InputError, OkaeriError
 from okaeri.models.choice import WITH_SEARCH
+from okaeri.models.recommender import Recommender
+from okaeri.models.request import Request
+from okaeri.models.version import read_manifest
 from okaeri.tasks.listing import accept_items
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.outcome import Check, with_interval
@@ -69,13 +72,13 @@ def check_day(kind: str, volumes: dict[date, Volume], day: date, min_share: floa
         return verdict(True, f"are there: {size}")
     size += f", where {usual:,.0f} are usual" + (f" on a {day:%A}" if same_weekday else "")
     users = sum(volumes[day].users)
+    usual_users = median(sum(other.users) for other in others)
 
     end_hour = max(hour for hour, rows in enumerate(hours) if rows) + 1
     late = min(sum(one.users[end_hour:]) / sum(one.users) for one in others if any(one.users))
-    if late >= LATE_SHARE and users * late > CHANCE**2 * (1 - late):
+    if late >= LATE_SHARE and min(users, usual_users) * late > CHANCE**2 * (1 - late):
         return verdict(False, f"are cut short: they end before {end_hour:02}:00, with {size}")
 
-    usual_users = median(sum(other.users) for other in others)
     beyond_chance = usual_users - users > CHANCE * math.sqrt(usual_users)
     # Without a week of history, a quiet Sunday cannot be told from a loss.
     if sum(hours) < usual * (min_share if same_weekday else min_share / 2) and beyond_chance:
@@ -104,6 +107,18 @@ def check_scores(findings: Findings) -> list[Check]:
         Check(subject="scores", passed=not broken, finding=finite),
         Check(subject="baseline", passed=not worse, finding=comparison),
     ]
+
+
+def try_version(folder: Path) -> None:
+    """The scores were the trial fit's. This shows that the final one loads and answers too."""
+    recommender = Recommender.load(folder)
+    for choice in read_manifest(folder).choices:
+        answers = recommender.recommend([Request(user_id="a new visitor")], *choice)
+        if not all(map(math.isfinite, answers.table()["score"].to_pylist())):
+            raise OkaeriError(
+                f"The final fit of {choice} gives scores that are not finite, so it is not "
+                "published. Run `okaeri check`, or train without that model."
+            )
 
 
 def objections(checks: Sequence[Check], first_version: bool) -> list[str]:

@@ -1,6 +1,6 @@
 """`train` and `backtest`."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any
 
 import typer
@@ -44,7 +44,7 @@ def train(
     from okaeri.app.training import print_outcome, training
 
     with training(open_workspace(context)) as run:
-        outcome = run(as_of.date() if as_of else None, _names(models), force)
+        outcome = run(_day(as_of), _names(models), force)
     if as_json:
         from okaeri.tasks.outcome import metric_records
 
@@ -93,8 +93,8 @@ def backtest(
     """
     from okaeri.app import training
 
-    dates = (moment.date() if moment else None for moment in (first, last))
-    result = training.backtest(open_workspace(context), *dates, every, _names(models))
+    workspace = open_workspace(context)
+    result = training.backtest(workspace, _day(first), _day(last), every, _names(models))
     if as_json:
         from okaeri.tasks.outcome import metric_records
 
@@ -111,6 +111,10 @@ def backtest(
     else:
         print_table(*result.table())
         print(result.verdict(), f"Report: {printable(result.report)}", sep="\n")
+
+
+def _day(midnight: datetime | None) -> date | None:
+    return midnight.date() if midnight else None
 
 
 def _names(models: str | None) -> list[str] | None:

@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their parent, however it dies."""
 
+import logging
 import os
 import signal
 import socket
@@ -7,80 +8,90 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from time import monotonic
+from typing import Self
 
 from okaeri.errors import OkaeriError
 from okaeri.tasks.state import run_file
 from okaeri.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 STOP_SECONDS = 10
+RESTART_SECONDS = 15
 
 
-@dataclass(frozen=True)
 class Child:
-    name: str
-    process: subprocess.Popen[bytes]
-    log: Path | None
+    """Runs one of `roles` while the block lasts. A quiet one writes to `run/ROLE.log`."""
 
-    def check(self) -> None:
-        if self.process.poll() is not None:
-            lines = self.log.read_text("utf-8", "replace").strip().splitlines() if self.log else []
-            cause = f" {lines[-1]} (from {self.log})" if lines else ""
-            raise OkaeriError(
-                f"The {self.name} stopped, with exit code {self.process.returncode}.{cause}"
-            )
+    def __init__(
+        self,
+        workspace: Workspace,
+        role: str,
+        *arguments: object,
+        listener: socket.socket | None = None,
+        environment: Mapping[str, str] | None = None,
+        quiet: bool = True,
+    ) -> None:
+        self._role = role
+        self._descriptors = [listener.fileno()] if listener else []
+        self._arguments = [role, workspace.root, *self._descriptors, *arguments]
+        self._environment = environment
+        self._log = run_file(workspace, f"{role}.log") if quiet else None
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
 
     def wait_until_ready(self) -> None:
         """A child says so by writing to its stdout, which is a pipe kept for that."""
-        assert self.process.stdout
-        if not self.process.stdout.read(1):
-            self.process.wait()
-            self.check()
+        assert self._process.stdout
+        if not self._process.stdout.read(1):
+            self._process.wait()
+            raise OkaeriError(self._last_words())
 
-    def ask_to_stop(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGTERM)
+    def revive(self) -> None:
+        """Start it again if it has died, but not over and over in quick succession."""
+        if self._process.poll() is not None and monotonic() > self._started + RESTART_SECONDS:
+            log.info("%s Starting it again.", self._last_words())
+            self._stop()
+            self._start()
 
+    def _start(self) -> None:
+        self._started = monotonic()
+        with self._log.open("wb") if self._log else nullcontext() as errors:
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pm", "okaeri.app.launcher.roles", *map(str, self._arguments)],
+                # The child waits for this pipe to close, which the parent's death does too.
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                pass_fds=self._descriptors,
+                env=self._environment,
+                # A group of its own: Ctrl-C reaches the parent alone, and its children go with it.
+                start_new_session=True,
+            )
 
-@contextmanager
-def child(
-    workspace: Workspace,
-    name: str,
-    role: str,
-    *arguments: object,
-    listener: socket.socket | None = None,
-    environment: Mapping[str, str] | None = None,
-    quiet: bool = True,
-) -> Iterator[Child]:
-    """Run one of `roles` while the block lasts. A quiet one writes to `run/ROLE.log`."""
-    descriptors = [listener.fileno()] if listener else []
-    log = run_file(workspace, f"{role}.log") if quiet else None
-    command = [sys.executable, "-P", "-m", "okaeri.app.launcher.roles", role, workspace.root]
-    with log.open("wb") if log else nullcontext() as errors:
-        process = subprocess.Popen(
-            [*map(str, [*command, *descriptors, *arguments])],
-            # The child waits for this pipe to close, which the parent's death does too.
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            pass_fds=descriptors,
-            env=environment,
-            # A group of its own: Ctrl-C reaches the parent alone, and its children go with it.
-            start_new_session=True,
-        )
-    with process:
-        started = Child(name, process, log)
-        try:
-            yield started
-        finally:
+    def _stop(self) -> None:
+        with self._process:
             try:
-                started.ask_to_stop()
+                self._signal(signal.SIGTERM)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(STOP_SECONDS)
+                    self._process.wait(STOP_SECONDS)
             finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+
+    def _last_words(self) -> str:
+        lines = self._log.read_text("utf-8", "replace").strip().splitlines() if self._log else []
+        cause = f" The last line of {self._log} is: {lines[-1]}" if lines else ""
+        return f"The {self._role} process stopped with code {self._process.returncode}.{cause}"
 
 
 def listen(port: int = 0, insist: bool = False) -> socket.socket:

@@ -5,11 +5,11 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
-from okaeri.app.launcher.children import Child, child, listen, url_of
+from okaeri.app.launcher.children import Child, listen, url_of
 from okaeri.errors import OkaeriError
 from okaeri.tasks.state import OWN_PREFECT, run_file, running_urls, team_server
 from okaeri.workspace import Workspace
@@ -39,10 +39,8 @@ SERVER_SETTINGS = {
 }
 
 
-def own_server(
-    workspace: Workspace, listener: socket.socket, quiet: bool
-) -> AbstractContextManager[Child]:
-    """Call with `server_lock` held."""
+def own_server(workspace: Workspace, listener: socket.socket, quiet: bool) -> Child:
+    """Enter it with the `prefect` lock held."""
     home = workspace.root / "prefect"
     # Settings meant for another Prefect, such as its database, must not reach this one.
     environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")}
@@ -52,13 +50,7 @@ def own_server(
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not quiet),
     }
     mode = "quiet" if quiet else "full"
-    return child(
-        workspace, "Prefect server", "prefect", mode, listener=listener, environment=environment
-    )
-
-
-def server_lock(workspace: Workspace) -> FileLock:
-    return FileLock(run_file(workspace, "prefect.lock"))
+    return Child(workspace, "prefect", mode, listener=listener, environment=environment)
 
 
 def client_environment(workspace: Workspace, url: str | None) -> dict[str, str]:
@@ -86,11 +78,10 @@ def prefect_for_command(workspace: Workspace) -> Iterator[Connect]:
 
         def connect(meanwhile: Callable[[], object]) -> None:
             nonlocal server
-            from prefect.settings import PREFECT_API_URL, temporary_settings
+            from prefect.settings import temporary_settings
 
             # In case Prefect was imported, and read the environment, before now.
-            api = {PREFECT_API_URL: os.environ["PREFECT_API_URL"]}
-            stack.enter_context(temporary_settings(api))
+            stack.enter_context(temporary_settings({"api.url": os.environ["PREFECT_API_URL"]}))
             if server:
                 meanwhile()
                 server.wait_until_ready()
@@ -114,7 +105,7 @@ def check_team_server() -> None:
 
 def _wait_for_turn(workspace: Workspace, stack: ExitStack) -> str | None:
     """The address of `up`'s server, or None once this process may start one."""
-    lock, waited = server_lock(workspace), False
+    lock, waited = FileLock(run_file(workspace, "prefect.lock")), False
     while not (url := running_urls(workspace).get("own_prefect")):
         try:
             stack.enter_context(lock.acquire(blocking=False))

@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Literal
 
+from okaeri.errors import OkaeriError
 from okaeri.tasks.state import creating_once
 from okaeri.workspace import Workspace
 
@@ -54,9 +55,9 @@ def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
     # The UI and its API alone. MLflow's full app adds an assistant that runs shell commands, and
     # reaches for Docker when it starts.
     from mlflow.server import app
-    from uvicorn.middleware.wsgi import WSGIMiddleware
+    from starlette.middleware.wsgi import WSGIMiddleware
 
-    _serve(cast("ASGIApp", WSGIMiddleware(app)), descriptor, ready, lifespan="off")
+    _serve(WSGIMiddleware(app), descriptor, ready, lifespan="off")
 
 
 def _serve(
@@ -134,7 +135,10 @@ def main(role: str, folder: str, *arguments: str) -> None:
 
     # Starting up makes millions of objects and no garbage; looking for it would double the time.
     gc.disable()
-    ROLES[role](Workspace.open(folder), ready, *arguments)
+    try:
+        ROLES[role](Workspace.open(folder), ready, *arguments)
+    except OkaeriError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

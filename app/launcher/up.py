@@ -1,4 +1,4 @@
-"""`okaeri up`: everything at once, until a signal or the first server that dies."""
+"""`okaeri up`: everything at once, until a signal. A part that dies is started again."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from filelock import FileLock, Timeout
 
-from okaeri.app.launcher.children import Child, child, listen, stopping_on_signals, url_of
+from okaeri.app.launcher.children import Child, listen, stopping_on_signals, url_of
 from okaeri.app.launcher.links import print_links
 from okaeri.app.launcher.prefect_server import (
     client_environment,
@@ -46,8 +46,8 @@ def run_up(workspace: Workspace) -> None:
         stack.callback(lock.release)
         progress("Starting Prefect, MLflow and the service")
         children, urls = _start(workspace, stack)
-        for started in children:
-            started.wait_until_ready()
+        for child in children:
+            child.wait_until_ready()
         note_urls(workspace, urls)
         stack.enter_context(locked(workspace, "ready"))
         print_links(urls)
@@ -58,8 +58,8 @@ def run_up(workspace: Workspace) -> None:
         )
         while True:
             time.sleep(0.5)
-            for started in children:
-                started.check()
+            for child in children:
+                child.revive()
 
 
 def _start(workspace: Workspace, stack: ExitStack) -> tuple[list[Child], dict[str, str]]:
@@ -73,31 +73,28 @@ def _start(workspace: Workspace, stack: ExitStack) -> tuple[list[Child], dict[st
             urls["prefect"] = without_login(get_current_settings().ui_url or team)
     else:
         stack.enter_context(locked(workspace, "prefect", "Waiting for a training run to finish"))
-        with _listener(workspace, "prefect") as listener:
-            urls["prefect"] = urls["own_prefect"] = url_of(listener)
-            children.append(stack.enter_context(own_server(workspace, listener, quiet=False)))
+        listener = stack.enter_context(_listener(workspace, "prefect"))
+        urls["prefect"] = urls["own_prefect"] = url_of(listener)
+        children.append(own_server(workspace, listener, quiet=False))
 
     if team := team_server("mlflow"):
         connect(workspace)
         urls["mlflow"] = without_login(team)
     else:
-        with _listener(workspace, "mlflow") as listener:
-            urls["mlflow"] = url_of(listener)
-            mlflow = child(workspace, "MLflow server", "mlflow", listener=listener)
-            children.append(stack.enter_context(mlflow))
+        listener = stack.enter_context(_listener(workspace, "mlflow"))
+        urls["mlflow"] = url_of(listener)
+        children.append(Child(workspace, "mlflow", listener=listener))
 
     settings = workspace.settings.service
     with listen(settings.port, insist="port" in settings.model_fields_set) as listener:
         port = listener.getsockname()[1]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     urls["api"] = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    service = child(workspace, "service", "service", host, port, quiet=False)
-    children.append(stack.enter_context(service))
+    children.append(Child(workspace, "service", host, port, quiet=False))
 
     environment = os.environ | client_environment(workspace, urls.get("own_prefect"))
-    runner = child(workspace, "runner", "runner", environment=environment, quiet=False)
-    children.append(stack.enter_context(runner))
-    return children, urls
+    children.append(Child(workspace, "runner", environment=environment, quiet=False))
+    return [stack.enter_context(child) for child in children], urls
 
 
 def _listener(workspace: Workspace, kind: str) -> socket.socket:

@@ -43,7 +43,9 @@ class Run:
     def add_child(self, choice: Choice, params: Mapping[str, Any], points: Iterable[Point]) -> None:
         tags = {"mlflow.parentRunId": self.id, **choice._asdict()}
         child = self.client.create_run(self.experiment, run_name=str(choice), tags=tags)
-        Run(self.client, self.experiment, child.info.run_id).log(params | choice._asdict(), points)
+        Run(self.client, self.experiment, child.info.run_id).log(
+            {**params, **choice._asdict()}, points
+        )
         self.client.set_terminated(child.info.run_id)
         self.children[choice] = child.info.run_id
 

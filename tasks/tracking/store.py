@@ -48,6 +48,8 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     from mlflow import MlflowClient
 
+    # It logs a traceback for each error that it then raises.
+    logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     name = name_on(workspace, "mlflow")
     with explained(), locked(workspace, "mlflow"):

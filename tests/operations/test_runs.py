@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from okaeri.app.status import read_status
+from okaeri.errors import InputError
 from okaeri.flows import daily
 from okaeri.flows.backtest import run_backtest
 from okaeri.flows.train import Order, run_training
@@ -117,6 +118,11 @@ def test_a_missing_day_is_refused_until_forced(workspace):
     forced = train(workspace, AS_OF + DAY, force=True)
     assert forced.version == serving_version(workspace) != FIRST
     assert "The gate was waived" in forced.report.read_text("utf-8")
+
+
+def test_a_date_in_the_future_is_bad_input_even_when_forced(workspace):
+    with pytest.raises(InputError, match="in the future"):
+        train(workspace, workspace.now().date() + 2 * DAY, force=True)
 
 
 def test_an_export_that_stops_at_noon_is_refused(workspace):

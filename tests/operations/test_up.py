@@ -108,6 +108,15 @@ def test_another_workspace_can_use_these_as_team_servers(site, tmp_path):
     assert not (other.root / "prefect").exists()
 
 
+def test_a_part_that_dies_is_started_again_while_the_service_goes_on(site):
+    _, process, urls = site
+    [mlflow] = (child for child in process.children() if "mlflow" in child.cmdline())
+    mlflow.kill()
+    assert http.get(f"{urls['api']}/health").status_code == 200
+    assert_all_end([mlflow])
+    assert http.get(f"{urls['mlflow']}/health").status_code == 200
+
+
 def test_kill_leaves_nothing_and_the_next_up_stops_on_ctrl_c(site):
     workspace, process, _ = site
     children = process.children(recursive=True)
