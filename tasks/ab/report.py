@@ -11,12 +11,13 @@ from pathlib import Path
 from okaeri.errors import InputError
 from okaeri.files import atomic
 from okaeri.sql import connect
-from okaeri.tasks import demo, tracking
+from okaeri.tasks import tracking
 from okaeri.tasks.ab.design import ABTest, all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.measure import measure
 from okaeri.tasks.ab.page import render
 from okaeri.tasks.ab.verdict import Report, judge
+from okaeri.tasks.demo.site import MARK as DEMO_MARK
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.tracking.store import explained
 from okaeri.tasks.versions import history
@@ -55,7 +56,7 @@ def make_report(workspace: Workspace, number: int | None = None) -> Report:
     with connect(workspace) as db, closing(exposures):
         measures = measure(db, events, test, exposures.table())
     report = judge(test, measures, history(workspace), workspace.now())
-    html = render(report, simulated=(workspace.root / demo.MARK).exists())
+    html = render(report, simulated=(workspace.root / DEMO_MARK).exists())
     for file, text in ((kept, report.model_dump_json(indent=1)), (page, html)):
         with atomic(file) as draft:
             draft.write_text(text, "utf-8")

@@ -2,7 +2,4 @@
 
 from okaeri.tasks.demo.shop import Bookshop, simulate
 
-MARK = ".okaeri-demo"
-"""A file that tells the demo's workspace from a real one."""
-
-__all__ = ["MARK", "Bookshop", "simulate"]
+__all__ = ["Bookshop", "simulate"]

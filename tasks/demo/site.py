@@ -12,11 +12,12 @@ from okaeri.files import remove
 from okaeri.models.request import Request
 from okaeri.tasks.answering import Answerer
 from okaeri.tasks.batch import Export
-from okaeri.tasks.demo import MARK, Bookshop, simulate
+from okaeri.tasks.demo.shop import Bookshop, simulate
 from okaeri.tasks.ingest.setup import create_workspace
 from okaeri.tasks.state import running_urls
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
+MARK = ".okaeri-demo"
 LOGS = "simulated"
 WIDGET_SLOTS = 5
 _SOURCES = {"events": "events", "searches": "searches", "items": "items.csv", "users": "users.csv"}
