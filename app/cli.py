@@ -1,5 +1,6 @@
 """The `okaeri` command."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +42,8 @@ def choose_workspace(
 
 
 def main() -> None:
+    # Importing Prefect, MLflow and Lightning makes millions of objects, none of them garbage.
+    gc.set_threshold(100_000, 20, 20)
     try:
         app(prog_name="okaeri")
     except OkaeriError as error:

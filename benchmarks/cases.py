@@ -1,4 +1,4 @@
-"""A case: a log, a cut, and the hidden days after it. docs/benchmarks.md says where each is from."""
+"""A case: a log, a cut, and the hidden days after it. docs/benchmarks.md credits the logs."""
 
 import json
 import subprocess
@@ -50,7 +50,10 @@ class Case:
 
     @cached_property
     def future(self) -> Replay:
-        sources = {kind: {"path": str(self.log / file.name)} for kind, file in self.files.items()}
+        sources = {
+            kind: {"path": str(self.log / file.name), "missing": []}
+            for kind, file in self.files.items()
+        }
         workspace = Workspace(self.folder / "whole", Settings(goal=self.goal, **sources))
         logs = ingest(workspace)
         return replay_days(workspace, logs, plan_run(workspace, logs, self.cut).final, self.end)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from okaeri.models.ragged import Flags, Ints, Rows, heads, pair, place, running_count
+from okaeri.models.ragged import Flags, Ints, Rows, heads, pair, place, running_count, sorting
 from okaeri.models.state import HISTORY_LENGTH, VISIT_GAP, State
 from okaeri.models.store import DAY, NEVER
 
@@ -68,7 +68,7 @@ def fold_profile(state: State, profile: Owned, last: Rows, views: Owned) -> Owne
 
     both = _joined(profile, Owned(owner, added))
     pairs = pair(both.owner, both.rows["item"])
-    order = pairs.argsort(kind="stable")
+    order = sorting(pairs)
     pairs, merged = pairs[order], _sum_by_item(pairs[order], both.where(order))
     if not state.facts.has_dwell:
         stayed_on = pair(owner, item_before)[~opens_visit]

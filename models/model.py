@@ -23,7 +23,7 @@ class Model(ABC):
     needs: ClassVar[tuple[str, ...]] = ()
     """Models that must be trained along with this one."""
     baseline: ClassVar[bool] = False
-    batch_size: ClassVar[int] = 20_000
+    batch_size: ClassVar[int] = 2_000
     """How many requests to answer at once."""
 
     def __init__(self, parts: Parts, state: State, shelf: Shelf, variant: str) -> None:

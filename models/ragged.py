@@ -48,6 +48,17 @@ def running_count(owner: Ints, flags: Flags) -> Ints:
     return flags.cumsum() - (counts.cumsum() - counts)[owner]
 
 
+def sorting(keys: Ints) -> Ints:
+    """A stable argsort of keys that are not negative."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 64:
+        return keys.argsort(kind="stable")
+    # With each row's number in its low bits, a plain sort does it several times faster.
+    packed = (keys << bits | np.arange(len(keys))).view(np.uint64)
+    packed.sort()
+    return packed.view(np.int64) & (1 << bits) - 1
+
+
 def best_first(owner: Ints, *scores: Floats | Ints) -> Ints:
     """The order that groups rows by owner, highest score first. Later scores break ties."""
     order = np.arange(len(owner))
@@ -55,13 +66,13 @@ def best_first(owner: Ints, *scores: Floats | Ints) -> Ints:
         # Read as integers, non-negative floats keep their order and negative ones reverse it.
         bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
         descending = 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
-        order = order[pair(owner, descending)[order].argsort(kind="stable")]
+        order = order[sorting(pair(owner, descending)[order])]
     return order
 
 
 def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:
     """The distinct pairs, in order, and the sum of each one's weights."""
-    order = pairs.argsort(kind="stable")
+    order = sorting(pairs)
     pairs = pairs[order]
     first = heads(pairs)
     return pairs[first], np.bincount(first.cumsum() - 1, weights[order]).astype(float, copy=False)

@@ -23,7 +23,7 @@ _CONSTANTS = {
     "visit_gap": VISIT_GAP,
     "history_length": HISTORY_LENGTH,
     "coview_items": 30,
-    "coview_pairs": 10_000_000,
+    "coview_pairs": 5_000_000,
     "links_kept": 50,
 }
 _HANDED_ON = ("users", "items", "views")

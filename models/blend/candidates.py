@@ -11,7 +11,7 @@ from okaeri.models.eligibility import Eligibility
 from okaeri.models.filling import Offer, Step, fill
 from okaeri.models.neural.model import Lineup, Neural, Wishes
 from okaeri.models.neural.searches import Searches
-from okaeri.models.ragged import Floats, Ints, pair, place, unpair
+from okaeri.models.ragged import Floats, Ints, pair, place, sorting, unpair
 from okaeri.models.reasons import Reason
 from okaeri.models.revisit.model import Revisit
 from okaeri.models.store import Table
@@ -44,7 +44,7 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, offer: Offer) -> "Scores":
         pairs = pair(offer.owner, offer.item)
-        order = pairs.argsort(kind="stable")
+        order = sorting(pairs)
         return cls(pairs[order], offer.score[order])
 
 

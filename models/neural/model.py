@@ -42,7 +42,6 @@ class Lineup(NamedTuple):
 class Neural(Model):
     name = "neural"
     variants = (WITH_SEARCH, WITHOUT_SEARCH)
-    batch_size = 2_000
 
     def steps(self) -> Sequence[Step]:
         return [self._likeliest, sources.popular]

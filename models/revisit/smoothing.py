@@ -44,7 +44,7 @@ def smooth(
 
 def _exactly_monotone(table: NDArray[np.float64]) -> NDArray[np.float64]:
     """A solver meets constraints only within its tolerance, and the ranking needs them met."""
-    rows, columns = np.indices(table.shape)
+    rows, columns = np.indices(table.shape, dtype=float)
     ramp = STEP * (rows + columns[:, ::-1])
     level = np.clip(table - ramp, 0, 1 - ramp.max())
     level = np.maximum.accumulate(np.maximum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]

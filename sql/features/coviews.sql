@@ -21,14 +21,12 @@ pairs as (
     from weighted as one
     join weighted as other on one.user = other.user and one.item <> other.item
     group by all
-),
-strongest as (
-    select source, unnest(max({'together': together, 'item': item}, $links_kept), recursive := true)
-    from pairs
-    group by source
 )
--- As if three more users had viewed the item and nothing else: one sighting is little evidence.
-select source, item, (together / (weight + 3e9))::float as probability
-from strongest
+-- As if thirty more users had viewed the item and nothing else: one sighting is little evidence.
+select source, item, (together / (weight + 30e9))::float as probability
+from (
+    from pairs
+    qualify row_number() over (partition by source order by together desc, item) <= $links_kept
+)
 join viewers using (source)
 order by source, together desc, item

@@ -84,11 +84,6 @@ def _reader(workspace: Workspace) -> Iterator[Reader]:
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         cause = str(error).partition("\n")[0]
         raise OkaeriError(f"The files could not be read into {workspace.cache}: {cause}") from None
-    except RuntimeError as error:
-        # How DuckDB reports Ctrl-C.
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
 
 
 @contextmanager

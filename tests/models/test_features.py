@@ -121,7 +121,7 @@ def test_coviews_are_shares_of_an_items_viewers(tmp_path):
     state = features_at(tmp_path, at(1), events).state()
     found = linked_from(state, state.coviews, "a")
     assert list(found) == ["b", "c"]
-    assert found == pytest.approx({"b": 2 / (2 + 3), "c": 1 / (2 + 3)})
+    assert found == pytest.approx({"b": 2 / (2 + 30), "c": 1 / (2 + 30)})
 
 
 def test_transitions_join_one_users_views_that_are_apart_in_time(tmp_path):
