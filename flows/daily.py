@@ -23,7 +23,8 @@ def run_daily(workspace: Workspace, due: datetime, by_schedule: bool) -> Outcome
     with locked(workspace, "daily", "Waiting for the previous scheduled run to finish"):
         if by_schedule:
             due = max(due, schedule.last_due(workspace, datetime.now(UTC)))
-            if due <= (schedule.handled_until(workspace) or due - RETRY):
+            handled = schedule.handled_until(workspace)
+            if handled and due <= handled:
                 return "Skipped: a later run has trained for this time already."
         order = Order(as_of=schedule.local(workspace, due).date(), skip_unchanged=True)
         _wait_for_export(workspace, order)

@@ -69,7 +69,7 @@ def show_on_run_page(
     for line in (*sentences[1:], *(f"{title}: {url}" for title, url in links.items())):
         get_run_logger().info(line)
     shortcuts = " · ".join(f"[{title}]({url})" for title, url in links.items())
-    blocks = [f"**{sentences[0]}**", *sentences[1:]]
+    blocks = [f"**{sentences[0]}**", shortcuts, *sentences[1:]]
     if table:
         header, rows = table
         lines = [header, ["---"] * len(header), *rows]

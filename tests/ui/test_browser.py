@@ -91,7 +91,9 @@ def test_from_the_prefect_form_to_the_comparison_and_the_report(site, page):
         expect(page.get_by_text(text).first).to_be_visible()
     new_visitors = page.get_by_role("row", name="history_0/recall_at_1")
     expect(new_visitors).to_contain_text(re.compile(r"\d"))
-    new_visitors.scroll_into_view_if_needed()
+    for section in ("Visualizations", "Parameters", "Artifacts", "Tags"):
+        page.get_by_role("button", name=section).click()
+    page.set_viewport_size({"width": 1280, "height": 1060})
     photograph(page, "mlflow-comparison")
 
     page.goto(report)
