@@ -33,6 +33,9 @@ def run_backtest(
     newest = step(plan_run)(workspace, logs, None, models).final.day
     evaluations, skipped = {}, {}
     for day in dates_between(first, last or newest, every_days):
+        if day > newest:
+            skipped[day] = f"The log ends before {newest}."
+            continue
         log.info("Backtesting %s", day)
         # The lock is taken date by date, so that the night run need not wait for them all.
         with run_lock(workspace):

@@ -110,6 +110,8 @@ def backtest(
         )
     else:
         print_table(*result.table())
+        if result.skipped:
+            print(f"{len(result.skipped)} date(s) could not be scored; the report says why.")
         print(result.verdict(), f"Report: {printable(result.report)}", sep="\n")
 
 

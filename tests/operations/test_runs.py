@@ -162,8 +162,8 @@ def test_a_late_failure_shows_in_status_and_leaves_no_version(workspace):
 
 
 def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace):
-    backtest = run_backtest(workspace, AS_OF - 22 * DAY, None, 11, ["revisit"])
-    assert list(backtest.skipped) == [AS_OF - 22 * DAY]
+    backtest = run_backtest(workspace, AS_OF - 22 * DAY, AS_OF + 11 * DAY, 11, ["revisit"])
+    assert list(backtest.skipped) == [AS_OF - 22 * DAY, AS_OF + 11 * DAY]
     assert backtest.evaluations[AS_OF] == original[1].findings.evaluation
     client, experiment = connect(workspace)
     [child] = client.search_runs([experiment], f"params.last = '{AS_OF}' and tags.variant = 'raw'")
