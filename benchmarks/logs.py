@@ -1,4 +1,4 @@
-"""Simulated logs of realistic shape, for timings alone: skewed users and items, text ids, visits."""
+"""Simulated logs for timings alone, with skewed users and items, text ids and visits."""
 
 from pathlib import Path
 
@@ -15,12 +15,13 @@ with visits as (
     select
         n,
         floor($rows / 9 * unit(n // 5, 1) ** 1.6)::bigint as person,
-        timestamp '$start' + to_seconds((n // 5) * 5 * $days * 86000 // $rows + n % 5 * 40) as moment
+        timestamp '$start' + to_seconds(n // 5 * 5 * $days * 86390 // $rows + n % 5 * 40) as moment
     from range($rows) numbers(n)
 )
 select
     *,
-    floor($rows / 50 * if(unit(n, 2) < 0.4, unit(person, hash(n) % 3), unit(n, 3)) ** 3)::bigint as item
+    if(unit(n, 2) < 0.4, unit(person, hash(n) % 3), unit(n, 3)) as taste,
+    floor($rows / 50 * taste ** 3)::bigint as item
 from visits
 """
 
@@ -45,6 +46,6 @@ def write_log(
         for emptied in folder.glob("events/day=*"):
             emptied.rmdir()
         if searches:
-            db.sql("""select 'user-' || person as user_id, moment - interval 20 seconds as timestamp,
+            db.sql("""select 'user-' || person as user_id, moment - to_seconds(20) as timestamp,
                 md5((item // 4)::text)[:6] || ' ' || ['book', 'sale', 'new'][1 + n % 3] as query
                 from simulated where n % 10 = 0""").to_parquet(str(folder / "searches.parquet"))

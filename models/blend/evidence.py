@@ -45,6 +45,7 @@ def weigh_up(batch: Batch, neural: Neural, opinions: Opinions, proposed: Offer) 
         **of_user,
         "bought": among(batch.bought, pool),
     }
+    features["newcomer_network"] = (features["breadth"] == 0) * features["network"]
     features["seen_network"] = features["seen"] * features["network"]
     features["seen_breadth"] = features["seen"] * features["breadth"]
     columns = {name: values.astype(np.float32, copy=False) for name, values in features.items()}

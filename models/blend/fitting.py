@@ -8,56 +8,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from okaeri.models.blend.evidence import Columns
+from okaeri.models.blend.priors import FALLING, PRIORS, RISING
 from okaeri.models.blend.ranker import Ranker, Term
 from okaeri.models.ragged import Flags, Floats, Ints, heads
 from okaeri.settings import Goal
 
-PRIORS: dict[Goal, dict[str, float]] = {
-    "window": {
-        "seen": 1.4,
-        "seen_breadth": -0.4,
-        "revisit": 0.3,
-        "views": 0.3,
-        "sessions": 0.2,
-        "heat": 0.2,
-        "view_order": 0.3,
-        "coviewed": 0.3,
-        "day": 0.1,
-        "week": 0.1,
-        "return_rate": 0.1,
-    },
-    "next": {
-        "network": 0.7,
-        "seen_breadth": -0.3,
-        "revisit": 0.1,
-        "views": 0.3,
-        "coviewed": 0.1,
-        "opened_next_lately": 0.3,
-        "same_query": 0.2,
-        "same_query_lately": 0.3,
-        "similar_query_lately": 0.2,
-        "day": 0.2,
-    },
-}
-"""Where the weights start, and where they stay if there is little to learn from."""
-RISING = {
-    "revisit",
-    "views",
-    "sessions",
-    "dwell",
-    "heat",
-    "view_order",
-    "network",
-    "coviewed",
-    "opened_next",
-    "same_query",
-    "similar_query",
-    "day",
-}
-FALLING = {"days"}
-
-_STIFFNESS = 10.0
+_STIFFNESS = 15.0
+_STIFFNESS_WITHOUT_A_PRIOR = 300.0
 _MOST_HITS_COUNTED = 5
+_WIDEST = 15
 _TREES = 60
 
 
@@ -110,30 +69,41 @@ def instructive(candidates: Candidates) -> Candidates:
 
 
 def fit_weighted(candidates: Candidates, goal: Goal) -> Ranker:
+    """The weights that explain the hits best, pulled toward the goal's prior."""
     names = list(candidates.features)
-    prior = np.array([PRIORS[goal].get(name, 0) for name in names], float)
-    if not len(candidates.owner):
-        return Ranker(
-            terms={n: Term(weight=w, low=-30, high=30) for n, w in zip(names, prior, strict=True)}
-        )
-    inputs, softmax = np.stack(list(candidates.features.values())), _Softmax(candidates)
-    low, high = inputs.min(axis=1), inputs.max(axis=1)
+    weights = np.array([PRIORS[goal].get(name, 0) for name in names], float)
+    inputs = np.stack(list(candidates.features.values()))
+    low, high = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)
+    if len(candidates.owner):
+        stiff = [
+            _STIFFNESS if name in PRIORS[goal] else _STIFFNESS_WITHOUT_A_PRIOR for name in names
+        ]
+        weights = _best_weights(names, inputs, _Softmax(candidates), weights, np.array(stiff))
+    # A feature that never varied has kept its prior, and must be free to vary when served.
+    low, high = np.where(low < high, [low, high], [[-_WIDEST], [_WIDEST]])
+    terms = zip(names, weights, low, high, strict=True)
+    return Ranker(terms={name: Term(weight=w, low=a, high=b) for name, w, a, b in terms})
+
+
+def _best_weights(
+    names: list[str], inputs: Floats, softmax: _Softmax, prior: Floats, stiffness: Floats
+) -> Floats:
     inputs -= inputs.mean(axis=1, keepdims=True)
-    scale = inputs.std(axis=1).astype(float) + 0.05
+    scale = inputs.std(axis=1).astype(float) + 0.1
 
     def objective(change: Floats) -> tuple[float, Floats]:
         loss, slope, _ = softmax((prior + change / scale).astype(np.float32) @ inputs)
-        return loss + _STIFFNESS * change @ change, inputs @ slope / scale + 2 * _STIFFNESS * change
+        pull = stiffness * change
+        return loss + float(pull @ change), inputs @ slope / scale + 2 * pull
 
-    at_zero = -prior * scale
     bounds = [
         (zero if name in RISING else None, zero if name in FALLING else None)
-        for name, zero in zip(names, at_zero, strict=True)
+        for name, zero in zip(names, -prior * scale, strict=True)
     ]
-    options = {"maxiter": 60, "ftol": 1e-6}
-    best = minimize(objective, 0 * prior, jac=True, bounds=bounds, options=options)
-    terms = zip(names, prior + best.x / scale, low.tolist(), high.tolist(), strict=True)
-    return Ranker(terms={name: Term(weight=w, low=low, high=high) for name, w, low, high in terms})
+    options = {"maxiter": 80, "ftol": 1e-6}
+    return (
+        prior + minimize(objective, 0 * prior, jac=True, bounds=bounds, options=options).x / scale
+    )
 
 
 def fit_boosted(candidates: Candidates, weighted: Ranker, seed: int) -> Ranker:

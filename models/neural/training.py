@@ -8,6 +8,7 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
+from joblib import cpu_count
 from torch.utils.data import DataLoader, Dataset
 
 from okaeri.errors import OkaeriError
@@ -99,6 +100,8 @@ def fit(
     """On GPUs where there are any, and without Lightning's chatter or files."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    # PyTorch counts the machine's cores, where a container may be allowed fewer.
+    torch.set_num_threads(max(1, min(torch.get_num_threads(), cpu_count() // devices)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning\.")
         trainer = lightning.Trainer(

@@ -2,6 +2,7 @@ import numpy as np
 
 from okaeri.models.blend import fitting
 from okaeri.models.blend.fitting import Candidates
+from okaeri.models.blend.priors import PRIORS
 
 
 def candidates(attraction, requests=1_500):
@@ -26,10 +27,7 @@ def test_unknown_users_teach_nothing_so_the_weights_stay_the_goals_prior():
     strangers = candidates(lambda f: f["seen"])
     strangers.features["breadth"] = np.zeros(len(strangers.owner), np.float32)
     nothing = fitting.instructive(strangers)
-    assert (
-        fitting.fit_weighted(nothing, "window").terms["seen"].weight
-        == fitting.PRIORS["window"]["seen"]
-    )
+    assert fitting.fit_weighted(nothing, "window").terms["seen"].weight == PRIORS["window"]["seen"]
 
 
 def test_trees_learn_what_a_sum_cannot_and_stay_monotone():
