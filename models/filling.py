@@ -61,8 +61,8 @@ def fill(batch: Batch, eligible: Eligibility, wanted: Ints, steps: Iterable[Step
     taken: list[Offer] = []
     already = np.empty(0, np.int64)
     for offer in (offer for step in steps for offer in step(slots)):
-        usable = eligible.of_pairs(offer.owner, offer.item)
-        usable = np.flatnonzero(usable & ~among(already, pair(offer.owner, offer.item)))
+        fresh = ~among(already, pair(offer.owner, offer.item))
+        usable = np.flatnonzero(fresh & eligible.of_pairs(offer.owner, offer.item))
         owner = offer.owner[usable]
         taken.append(offer := offer.where(usable[place(owner) < slots.missing[owner]]))
         slots.missing -= np.bincount(offer.owner, minlength=len(batch))

@@ -1,28 +1,40 @@
 """Ways of finding items that need no learning, shared by several models."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from okaeri.models.batch import Batch
 from okaeri.models.filling import Offer, Slots
-from okaeri.models.ragged import Floats, Ints, heads, pair, totals, unpair
+from okaeri.models.ragged import Floats, Ints, heads, pair, sorting, totals, unpair
 from okaeri.models.reasons import Reason
 from okaeri.models.store import Table, text_key
 
 _LARGEST_OFFER = 2_000_000
 
 
-def linked(
-    links: Table, owner: Ints, key: Ints, weight: Floats, most: int | None = None
-) -> tuple[Ints, Floats]:
+class Scores(NamedTuple):
+    """Sorted (owner, item) pairs, and what one source makes of each."""
+
+    pairs: Ints
+    value: Floats
+
+    @classmethod
+    def of(cls, offer: Offer) -> "Scores":
+        pairs = pair(offer.owner, offer.item)
+        order = sorting(pairs)
+        return cls(pairs[order], offer.score[order])
+
+
+def linked(links: Table, owner: Ints, key: Ints, weight: Floats, most: int | None = None) -> Scores:
     """Follow each key's links to items, and sum weight × probability for each (owner, item)."""
     source, rows = links.take(key, most)
-    return totals(pair(owner[source], rows["item"]), weight[source] * rows["probability"])
+    return Scores(*totals(pair(owner[source], rows["item"]), weight[source] * rows["probability"]))
 
 
 def popularity(batch: Batch, item: Ints) -> Floats:
-    """The item's share of last week's visitors a day."""
+    """The item's share of last week's views, for each day that it was listed."""
     return batch.state.popularity["popularity"][np.minimum(item, batch.shelf.trained)]
 
 

@@ -2,10 +2,12 @@
 
 from hashlib import md5
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from okaeri.models.ragged import Ints, Rows, find, heads, spans
 
@@ -21,7 +23,7 @@ def text_key(text: str) -> int:
     return int(md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16)
 
 
-def read_array(path: Path) -> Rows:
+def read_array(path: Path) -> NDArray[Any]:
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
 
@@ -59,7 +61,7 @@ class Table:
     """Rows that are looked up by a key."""
 
     def __init__(self, path: Path) -> None:
-        self.rows = read_array(path.with_suffix(".npy"))
+        self.rows: Rows = read_array(path.with_suffix(".npy"))
         keys, self._starts = read_array(path.with_suffix(".index.npy"))
         self.keys: Ints = keys[:-1]
 

@@ -11,7 +11,10 @@ with event_days as (
     group by day
 ),
 search_days as (
-    select timestamp::date as day, count(*) as searches, sum(hash(searches))::text as search_checksum
+    select
+        timestamp::date as day,
+        count(*) filter (query <> '') as searches,
+        sum(hash(searches))::text as search_checksum
     from searches
     group by day
 )

@@ -42,7 +42,7 @@ def score_models(features: Features, plan: Plan, replay: Replay, parts: Parts) -
         curves=tuple(Curve(choice=c, name=name, values=tuple(v)) for c, name, v in curves),
         epochs={choice.part: run.epochs for choice, run in networks.items()},
         blends=tuple(
-            BlendSummary.model_validate_json((parts[c.part].parent / "summary.json").read_bytes())
+            BlendSummary.model_validate_json((parts[c.part] / "summary.json").read_bytes())
             for c in plan.of("blend")
         ),
     )

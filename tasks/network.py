@@ -25,7 +25,7 @@ def fit_network(
         lessons = Lessons(
             next_item_examples(features),
             features.state(),
-            searches and encoder and SearchLog(searches, encoder),
+            SearchLog(searches, encoder) if searches and encoder else None,
             _trend(features),
             as_published=settings.neural.recipe == "paper",
             seed=settings.seed,

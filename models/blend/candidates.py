@@ -1,19 +1,22 @@
 """Asks every source what it would recommend."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from okaeri.models import sources
 from okaeri.models.batch import Batch
+from okaeri.models.blend.after_queries import AfterQueries
+from okaeri.models.catalogue import Shelf
 from okaeri.models.eligibility import Eligibility
 from okaeri.models.filling import Offer, Step, fill
-from okaeri.models.neural.model import Lineup, Neural, Wishes
+from okaeri.models.neural.model import Neural, Wishes
 from okaeri.models.neural.searches import Searches
-from okaeri.models.ragged import Floats, Ints, pair, place, sorting, unpair
+from okaeri.models.ragged import Floats, Ints, place, unpair
 from okaeri.models.reasons import Reason
 from okaeri.models.revisit.model import Revisit
+from okaeri.models.sources import Scores, linked
+from okaeri.models.state import State
 from okaeri.models.store import Table
 
 TAKEN = {
@@ -30,22 +33,8 @@ TAKEN = {
 
 _NETWORK_POPULAR_ITEMS = 1_500
 _NETWORK_NEW_ITEMS = 300
-_SEEDS = 10
-_COMPARED_QUERIES = 2_000
-_SIMILAR_QUERIES = 5
-
-
-class Scores(NamedTuple):
-    """Sorted (owner, item) pairs, and what one source makes of each."""
-
-    pairs: Ints
-    value: Floats
-
-    @classmethod
-    def of(cls, offer: Offer) -> "Scores":
-        pairs = pair(offer.owner, offer.item)
-        order = sorting(pairs)
-        return cls(pairs[order], offer.score[order])
+_COVIEW_SEEDS = 10
+_TRANSITION_SEEDS = 3
 
 
 class Opinions(NamedTuple):
@@ -61,87 +50,47 @@ class Sources:
     def __init__(self, revisit: Revisit, neural: Neural) -> None:
         self._revisit, self._neural = revisit, neural
         self._transitions = Table(neural.parts["transitions"] / "transitions")
+        log = neural.search_log
+        self._after_queries = AfterQueries(neural.parts["searches"], log) if log else None
+        self.lineup = neural.line_up(_popular_and_newest(neural.state, neural.shelf))
+        """What the network chooses from unasked. Scoring a whole catalogue would be too slow."""
 
     def ask(self, batch: Batch, eligible: Eligibility) -> Opinions:
         owner, rows = batch.profile
-        chance = self._revisit.interest(batch)
-        seen = Offer.of(owner, rows["item"], chance, Reason.SEEN)
-        seeds = seen.where(place(owner) < _SEEDS)
-        viewer, viewed = batch.history.where(place(batch.history.owner) < 3)
+        seen = Offer.of(owner, rows["item"], self._revisit.interest(batch), Reason.SEEN)
+        seeds = seen.where(place(owner) < _COVIEW_SEEDS)
+        share = seeds.score / (np.bincount(seeds.owner, seeds.score)[seeds.owner] + 1e-9)
+        viewer, viewed = batch.history.where(place(batch.history.owner) < _TRANSITION_SEEDS)
+        lately = 0.3 ** place(viewer)
         searches = self._neural.searches(batch)
         wishes = self._neural.wishes(batch, searches)
-        likeliest, log_total = self._neural.best(
-            wishes, self.lineup, eligible, TAKEN[Reason.NETWORK]
-        )
+        most = TAKEN[Reason.NETWORK]
+        likeliest, log_total = self._neural.best(wishes, self.lineup, eligible, most)
 
         def filled(reason: Reason, step: Step) -> Scores:
             return Scores.of(fill(batch, eligible, np.full(len(batch), TAKEN[reason]), [step]))
 
-        share = seeds.score / (np.bincount(seeds.owner, seeds.score)[seeds.owner] + 1e-9)
         scores = {
             Reason.SEEN: Scores.of(seen),
-            Reason.COVIEWED: Scores(
-                *sources.linked(batch.state.coviews, seeds.owner, seeds.item, share, 30)
-            ),
-            Reason.OPENED_NEXT: Scores(
-                *sources.linked(self._transitions, viewer, viewed["item"], 0.3 ** place(viewer))
-            ),
+            Reason.COVIEWED: linked(batch.state.coviews, seeds.owner, seeds.item, share, 30),
+            Reason.OPENED_NEXT: linked(self._transitions, viewer, viewed["item"], lately),
             Reason.NETWORK: Scores.of(likeliest),
             Reason.POPULAR: filled(Reason.POPULAR, sources.popular),
         }
-        if searches:
-            scores |= self._after_queries(searches)
+        if searches and self._after_queries:
+            latest = searches.where(searches.latest)
+            scores[Reason.SAME_QUERY] = self._after_queries.same(latest)
+            scores[Reason.SIMILAR_QUERY] = self._after_queries.similar(latest)
             scores[Reason.AREA] = filled(Reason.AREA, sources.popular_in_searched_areas)
-        return Opinions(scores, chance, wishes, log_total, searches)
+        return Opinions(scores, seen.score, wishes, log_total, searches)
 
-    @cached_property
-    def lineup(self) -> Lineup:
-        """What the network chooses from unasked: the popular items, and the newest."""
-        shelf = self._neural.shelf
-        offered = shelf.by_popularity
-        unvisited = offered[
-            self._neural.state.popularity["visitors"].take(offered, mode="clip") == 0
-        ]
-        from_now = np.abs(shelf.listed_from[unvisited] - self._neural.state.cut)
-        newest = unvisited[np.lexsort((from_now, unvisited < shelf.trained))[:_NETWORK_NEW_ITEMS]]
-        return self._neural.line_up(np.union1d(offered[:_NETWORK_POPULAR_ITEMS], newest))
 
-    @cached_property
-    def _query_items(self) -> Table:
-        return Table(self._neural.parts["searches"] / "query_items")
-
-    @cached_property
-    def _common_queries(self) -> tuple[Ints, Floats]:
-        """Their numbers and vectors."""
-        assert self._neural.search_log
-        table = self._query_items
-        volume = table.take(table.keys, most=1)[1]["volume"]
-        common = table.keys[np.argsort(-volume, kind="stable")[:_COMPARED_QUERIES]]
-        return common, self._neural.search_log.vectors[common].T.astype(np.float64, order="C")
-
-    def _after_queries(self, searches: Searches) -> dict[Reason, Scores]:
-        latest = searches.latest
-        owner, query = searches.owner[latest], searches.query[latest]
-        common, vectors = self._common_queries
-        most = min(_SIMILAR_QUERIES, len(common))
-        cosines = searches.vectors[latest].astype(np.float64) @ vectors - 1e-12 * np.arange(
-            len(common)
-        )
-        cosines[query[:, None] == common] = -1
-        nearest = (
-            np.sort(cosines.argpartition(-most, axis=1)[:, -most:], axis=1)
-            if most
-            else cosines.astype(int)
-        )
-        weight = np.exp(10 * (np.take_along_axis(cosines, nearest, axis=1) - 1))
-        weight /= weight.sum(axis=1, keepdims=True) + 0.1
-        similar = owner.repeat(most), common[nearest].ravel(), weight.ravel()
-        return {
-            Reason.SAME_QUERY: Scores(
-                *sources.linked(self._query_items, owner, query, np.ones(len(owner)))
-            ),
-            Reason.SIMILAR_QUERY: Scores(*sources.linked(self._query_items, *similar, 10)),
-        }
+def _popular_and_newest(state: State, shelf: Shelf) -> Ints:
+    offered = shelf.by_popularity
+    unvisited = offered[state.popularity["visitors"].take(offered, mode="clip") == 0]
+    from_now = np.abs(shelf.listed_from[unvisited] - state.cut)
+    newest = unvisited[np.lexsort((from_now, unvisited < shelf.trained))]
+    return np.union1d(offered[:_NETWORK_POPULAR_ITEMS], newest[:_NETWORK_NEW_ITEMS])
 
 
 def proposals(batch: Batch, eligible: Eligibility, opinions: Opinions) -> Offer:

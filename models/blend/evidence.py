@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from okaeri.models.batch import Batch
-from okaeri.models.blend.candidates import Opinions, Scores
+from okaeri.models.blend.candidates import Opinions
 from okaeri.models.filling import Offer
 from okaeri.models.neural.model import Neural
 from okaeri.models.ragged import Floats, Ints, among, find, heads, pair, unpair
 from okaeri.models.reasons import Reason
+from okaeri.models.sources import Scores
 from okaeri.models.store import DAY, MINUTE, NEVER
 
 Columns = dict[str, Floats]

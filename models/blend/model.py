@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from okaeri.models import sources
 from okaeri.models.batch import Batch
 from okaeri.models.blend.candidates import Opinions, Sources, proposals
 from okaeri.models.blend.evidence import Evidence, weigh_up
-from okaeri.models.blend.ranker import Ranker
+from okaeri.models.blend.ranker import Ranker, read_rankers, score_by_fold
 from okaeri.models.choice import Choice
 from okaeri.models.eligibility import Eligibility
 from okaeri.models.filling import Offer, Slots, Step
@@ -20,8 +19,6 @@ from okaeri.models.ragged import Floats, Ints
 from okaeri.models.request import Request
 from okaeri.models.revisit.model import Revisit
 from okaeri.models.store import text_key
-
-RANKERS = TypeAdapter(list[Ranker])
 
 
 def fold_of(requests: Sequence[Request], folds: int) -> Ints:
@@ -53,20 +50,14 @@ class Blend(Model):
         yield self._neural.best(opinions.wishes, lineup, slots.eligible, longest)[0]
 
     def _score(self, batch: Batch, evidence: Evidence) -> Floats:
-        """A version has one ranker. A trial has one for each fold of users, fitted on the rest."""
         if len(self._rankers) == 1:
             return self._rankers[0].score(evidence.features)
-        score = np.zeros(len(evidence.owner))
-        fold = fold_of(batch.requests, len(self._rankers))[evidence.owner]
-        for number, ranker in enumerate(self._rankers):
-            rows = np.flatnonzero(fold == number)
-            score[rows] = ranker.score({name: v[rows] for name, v in evidence.features.items()})
-        return score
+        fold = fold_of(batch.requests, len(self._rankers))
+        return score_by_fold(self._rankers, fold[evidence.owner], evidence.features)
 
     @cached_property
     def _rankers(self) -> list[Ranker]:
-        folder = self.parts[Choice(self.name, self.variant).part]
-        return RANKERS.validate_json((folder / "rankers.json").read_bytes())
+        return read_rankers(self.parts[Choice(self.name, self.variant).part])
 
     @cached_property
     def _neural(self) -> Neural:

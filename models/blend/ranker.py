@@ -1,13 +1,14 @@
 """Turns evidence into one score: a weighted sum, to which trees may add."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from okaeri.models.blend.evidence import Columns
-from okaeri.models.ragged import Floats
+from okaeri.models.ragged import Floats, Ints
 
 
 class Term(BaseModel, frozen=True):
@@ -36,3 +37,24 @@ class Ranker(BaseModel, frozen=True):
             return total
         inputs = np.stack([total, *(features[name] for name in self.terms)]).T
         return total + self._booster.predict(inputs, raw_score=True, num_threads=1)
+
+
+_RANKERS = TypeAdapter(list[Ranker])
+
+
+def read_rankers(folder: Path) -> list[Ranker]:
+    """A version has one ranker. A trial has one for each fold of users, fitted on the others."""
+    return _RANKERS.validate_json((folder / "rankers.json").read_bytes())
+
+
+def write_rankers(folder: Path, rankers: list[Ranker]) -> None:
+    folder.mkdir()
+    (folder / "rankers.json").write_bytes(_RANKERS.dump_json(rankers))
+
+
+def score_by_fold(rankers: list[Ranker], fold: Ints, features: Columns) -> Floats:
+    score = np.zeros(len(fold))
+    for number, ranker in enumerate(rankers):
+        rows = np.flatnonzero(fold == number)
+        score[rows] = ranker.score({name: values[rows] for name, values in features.items()})
+    return score

@@ -103,9 +103,8 @@ class Lessons:
     def count_until(self, end: int) -> None:
         """Negatives are drawn by their share of these first targets."""
         counts = np.bincount(self.examples.target[:end], self.weight[:end], len(self.item_row))
-        counts += 0.2
-        self.log_share = np.log(counts / counts.sum())
-        self._cumulative = (counts / counts.sum()).cumsum()
+        share = (counts + 0.2) / (counts + 0.2).sum()
+        self.log_share, self._cumulative = np.log(share), share.cumsum()
 
     def prior(self, items: Ints) -> Floats:
         """Where an item's score starts. By default the trend gives that instead."""

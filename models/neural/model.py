@@ -57,7 +57,7 @@ class Neural(Model):
         return SearchLog(self.parts["searches"], self.parts["encoder"])
 
     def searches(self, batch: Batch) -> Searches | None:
-        return self.search_log and self.search_log.of_batch(batch)
+        return self.search_log.of_batch(batch) if self.search_log else None
 
     def wishes(self, batch: Batch, searches: Searches | None) -> Wishes:
         weights, (owner, rows) = self._weights, batch.history

@@ -30,6 +30,9 @@ class Searches(NamedTuple):
     """The query's number, or -1 if training never saw it."""
     vectors: Floats
 
+    def where(self, at: Ints) -> Searches:
+        return Searches(self.owner[at], self.moment[at], self.query[at], self.vectors[at])
+
     @property
     def latest(self) -> Ints:
         """The row of each owner's last search."""
@@ -52,7 +55,7 @@ class SearchLog:
     def stored(self, user: Ints, moment: Ints) -> Searches:
         """Frozen: all that is stored. Live: the days strictly before each moment."""
         starts, lengths = self._by_user.span(user)
-        ends = starts + lengths
+        ends: Ints = starts + lengths
         if self.timing.live:
             times = self._by_user.rows["moment"]
             ends = _first_from(times, starts, ends, moment)
@@ -80,12 +83,11 @@ class SearchLog:
         owners, moments, queries = zip(*own, strict=True)
         keys = np.array([text_key(query) for query in queries])
         newer = Searches(np.array(owners), np.array(moments), *self._look_up(queries, keys))
-        both = Searches(*map(np.concatenate, zip(stored, newer, strict=True)))
+        both = Searches._make(map(np.concatenate, zip(stored, newer, strict=True)))
         keys = np.concatenate([self.keys[stored.query], keys])
         order = np.lexsort((keys, both.moment, both.owner))
         owner = both.owner[order]
-        order = order[np.bincount(owner)[owner] - place(owner) <= MOST_SEARCHES]
-        return Searches(*(column[order] for column in both))
+        return both.where(order[np.bincount(owner)[owner] - place(owner) <= MOST_SEARCHES])
 
     def _look_up(self, queries: tuple[str, ...], keys: Ints) -> tuple[Ints, Floats]:
         at, known = find(self.keys, keys)

@@ -21,7 +21,7 @@ class Learner(lightning.LightningModule):
 
     def __init__(self, weights: Mapping[str, torch.Tensor], curves: list[str], epochs: int) -> None:
         super().__init__()
-        self.weights = torch.nn.ParameterDict(dict(weights))
+        self.weights: Any = torch.nn.ParameterDict(dict(weights))
         self._curve_names = curves
         self.loss_sums: torch.Tensor
         self.register_buffer("loss_sums", torch.zeros(len(curves), epochs, 2))

@@ -43,7 +43,8 @@ def gain_ratio(histogram: Histogram) -> float:
 
 
 def _entropy(share: Floats) -> Floats:
-    return -sum(side * np.log2(np.maximum(side, 1e-300)) for side in (share, 1 - share))
+    sides = np.stack([share, 1 - share])
+    return -(sides * np.log2(np.maximum(sides, 1e-300))).sum(axis=0)
 
 
 def choose_axes(gain_ratios: dict[str, float]) -> tuple[str, str]:

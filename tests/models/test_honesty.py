@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from okaeri.flows.learn import try_out
-from okaeri.models.blend.model import RANKERS, fold_of
+from okaeri.models.blend.model import fold_of
+from okaeri.models.blend.ranker import read_rankers
 from okaeri.models.request import Request
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.plan import plan_run
@@ -80,7 +81,7 @@ def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(r
         assert file.read_bytes() == (original / file.relative_to(tmp_path)).read_bytes(), file
     for name, folder in trial.rankers.items():
         ours, theirs = (
-            RANKERS.validate_json((published.parent / "cross-fitted/rankers.json").read_bytes())
+            read_rankers(published.parent / "cross-fitted")
             for published in (folder, reference[0].parts[name])
         )
         assert ours[0].terms == theirs[0].terms

@@ -4,13 +4,16 @@ import pytest
 import torch
 
 from okaeri.errors import OkaeriError
+from okaeri.models.choice import Choice
 from okaeri.models.neural import encoder, tokens
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.training import Learner
 from okaeri.models.neural.user_vector import pool
-from okaeri.models.neural.weights import read_weights
+from okaeri.models.neural.weights import Training, read_weights
+from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.state import microseconds
+from okaeri.tasks.network import fit_network
 from okaeri.tasks.searches import encode_searches, fit_encoder
 from tests.models.helpers import at, batch_of, features_at, listed, planted_shop, views
 from tests.sites import site, train
@@ -126,3 +129,21 @@ def test_a_hundred_thousand_items_are_learned_by_sampled_softmax_and_reached_by_
 def test_training_that_meets_a_nan_fails_loudly():
     with pytest.raises(OkaeriError, match="diverged"):
         Learner({}, ["loss"], 1).record("loss", torch.tensor(float("nan")))
+
+
+def test_two_processes_train_one_network(tmp_path):
+    events, _ = planted_shop()
+    features = features_at(tmp_path, at(24), events, {"neural": {"devices": 2}})
+    folder = fit_network(features, None, None, epochs=4)
+    losses = Training.read(folder).curves["training_loss"]
+    assert len(losses) == 4
+    assert losses[-1] < losses[0]
+    choice = Choice("neural", "without-search")
+    recommender = Recommender(
+        {"state": features.state_folder, choice.part: folder}, [choice], choice
+    )
+    assert sorted(listed(recommender, Request(user_id="new", k=3, item_id="b20"))) == [
+        "b21",
+        "b22",
+        "b23",
+    ]
