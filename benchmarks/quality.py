@@ -5,7 +5,6 @@ python -m benchmarks.quality LOGS [--judge SCRIPT] [--peers PYTHON] [--seeds 3] 
 
 import argparse
 import json
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,21 +14,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.cases import Case, read_cases
-from benchmarks.services import OKAERI
+from benchmarks.commands import okaeri, run
 from okaeri.models.ragged import Flags, Floats
 from okaeri.tasks.metrics import interval
 
 PEERS = {"window": ("rfscorer", "rfscorer mcc", "ALS", "BM25"), "next": ("ALS", "BM25", "SASRec")}
 UNSEEDED = ("rfscorer", "rfscorer mcc", "BM25")
-
-
-def okaeri(site: Path, *arguments: object) -> str:
-    done = subprocess.run(
-        [*OKAERI, "-C", site, *map(str, arguments)], capture_output=True, text=True
-    )
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return done.stdout
 
 
 def our_answers(case: Case, seed: int, recipe: str) -> Iterator[tuple[str, Path]]:
@@ -57,7 +47,7 @@ def peer_answers(case: Case, seed: int, python: Path) -> Iterator[tuple[str, Pat
             out = case.folder / f"{peer}-{seed}.parquet"
             script = Path(__file__).parent / "peers" / "answer.py"
             command = [python, script, peer, case.folder, case.horizon, seed, out]
-            subprocess.run(list(map(str, command)), check=True, capture_output=True)
+            run(*command)
             yield peer, out
 
 

@@ -58,7 +58,7 @@ class Sources:
     def ask(self, batch: Batch, eligible: Eligibility) -> Opinions:
         owner, rows = batch.profile
         seen = Offer.of(owner, rows["item"], self._revisit.interest(batch), Reason.SEEN)
-        seeds = seen.where(place(owner) < _COVIEW_SEEDS)
+        seeds = seen.ranked().where(place(owner) < _COVIEW_SEEDS)
         share = seeds.score / (np.bincount(seeds.owner, seeds.score)[seeds.owner] + 1e-9)
         viewer, viewed = batch.history.where(place(batch.history.owner) < _TRANSITION_SEEDS)
         lately = 0.3 ** place(viewer)

@@ -47,8 +47,9 @@ def weigh_up(batch: Batch, neural: Neural, opinions: Opinions, proposed: Offer) 
         "bought": among(batch.bought, pool),
     }
     features["newcomer_network"] = (features["breadth"] == 0) * features["network"]
-    features["seen_network"] = features["seen"] * features["network"]
-    features["seen_breadth"] = features["seen"] * features["breadth"]
+    # These say less of an item that the user has seen: its co-views, for one, include their own.
+    for name in ("network", "coviewed", "breadth"):
+        features[f"seen_{name}"] = features["seen"] * features[name]
     columns = {name: values.astype(np.float32, copy=False) for name, values in features.items()}
     return Evidence(owner, item, proposers, _reasons(said, columns, proposers), columns)
 

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from okaeri.models.neural import encoder
 from okaeri.models.neural.encoder import END, FIRST_CHARACTER, WIDTH
-from okaeri.models.neural.training import Learner, batches, fit, initial
+from okaeri.models.neural.training import Learner, Shapes, batches, fit
 from okaeri.models.neural.weights import Weights
 from okaeri.models.ragged import Ints
 from okaeri.settings.models import Neural
@@ -103,7 +103,7 @@ def train_encoder(
     schedule = [loss for loss in schedule if len(examples[loss])]
 
     letters, items = len(alphabet) + FIRST_CHARACTER, int(opened_items[:, 1].max(initial=0)) + 1
-    shapes = {
+    shapes: Shapes = {
         "character": ((letters, _CHARACTER_WIDTH), 1.0),
         "start": ((WIDTH,), 0.0),
         "input": ((_CHARACTER_WIDTH, 3 * WIDTH), 0.5 * _CHARACTER_WIDTH**-0.5),
@@ -111,10 +111,10 @@ def train_encoder(
         "bias": ((3 * WIDTH,), 0.0),
         "output": ((WIDTH, WIDTH), WIDTH**-0.5),
     }
-    heads = {"to_character": ((WIDTH, letters), 0.01), "item": ((items, WIDTH), 0.1)}
+    heads: Shapes = {"to_character": ((WIDTH, letters), 0.01), "item": ((items, WIDTH), 0.1)}
     losses = [f"{loss}_loss" for loss in examples]
     epochs = min(_EPOCHS, settings.max_epochs)
-    learner = _EncoderLearner(initial(seed, shapes | heads), losses, epochs)
+    learner = _EncoderLearner(shapes | heads, losses, epochs, seed)
     learner.sharpness = 10 if settings.recipe == "default" else 1
 
     # Few distinct queries are soon learned, however often they were typed.

@@ -13,7 +13,7 @@ from okaeri.models.neural import network
 from okaeri.models.neural.encoder import WIDTH
 from okaeri.models.neural.examples import Lesson, Lessons
 from okaeri.models.neural.network import CLOCK_WIDTH, HIDDEN_WIDTH, ITEM_WIDTH
-from okaeri.models.neural.training import Learner, batches, fit, initial
+from okaeri.models.neural.training import Learner, Shapes, batches, fit
 from okaeri.models.neural.weights import Weights
 from okaeri.models.state import HISTORY_LENGTH
 from okaeri.settings.models import Neural
@@ -89,19 +89,18 @@ def train_network(
     lessons: Lessons, settings: Neural, seed: int, epochs: int | None
 ) -> tuple[Weights, dict[str, list[float]]]:
     """Weights and loss curves, after `epochs` or as many as early stopping allows."""
-    torch.manual_seed(seed)
     total = len(lessons.weight)
     size = int(np.clip(total // 200, 64, 1_024))
     held_back = 0 if epochs else min(total // 10, _MOST_HELD_BACK)
     earlier, latest = range(total - held_back), range(total - held_back, total)
     most = epochs or settings.max_epochs
-    weights = initial(seed, _shapes(lessons, settings))
-    weights["item"][0] = 0
-    learner = _NetworkLearner(weights, ["training_loss", "validation_loss"], most)
+    losses = ["training_loss", "validation_loss"]
+    learner = _NetworkLearner(_shapes(lessons, settings), losses, most, seed)
+    learner.weights["item"].data[0] = 0
 
     lessons.count_until(len(earlier))
     validation = batches(latest, lessons, 1_024) if latest else None
-    fit(learner, batches(earlier, lessons, size, seed), validation, most, settings.devices)
+    fit(learner, batches(earlier, lessons, size, shuffle=True), validation, most, settings.devices)
     curves = learner.curves()
     epochs = len(curves["training_loss"])
     if latest:
@@ -109,18 +108,18 @@ def train_network(
         lessons.count_until(total)
         learner.learning_rate *= _DECAY_AN_EPOCH**epochs / 2
         learner.loss_sums.zero_()
-        fit(learner, batches(latest, lessons, size, seed), None, 1, settings.devices)
+        fit(learner, batches(latest, lessons, size, shuffle=True), None, 1, settings.devices)
     return _for_serving(learner.arrays(), lessons), curves
 
 
-def _shapes(lessons: Lessons, settings: Neural) -> dict[str, tuple[tuple[int, ...], float]]:
+def _shapes(lessons: Lessons, settings: Neural) -> Shapes:
     inputs = {"history": ITEM_WIDTH, "user": ITEM_WIDTH}
     added = {"last_item": ITEM_WIDTH, "item_before": ITEM_WIDTH, "view_clock": CLOCK_WIDTH}
     if lessons.searches:
         inputs["search"] = 2 * WIDTH
         added |= {"last_query": WIDTH, "search_clock": CLOCK_WIDTH}
     items = int(lessons.item_row.max()) + 1
-    shapes: dict[str, tuple[tuple[int, ...], float]] = {
+    shapes: Shapes = {
         "item": ((items, ITEM_WIDTH), 0.05),
         "item_bias": ((items, 1), 0.0),
         "item_token": ((len(lessons.item_vocabulary) + 1, ITEM_WIDTH), 0.05),

@@ -1,8 +1,10 @@
 """What the encoder's and the network's training share."""
 
 import logging
+import os
+import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import lightning
@@ -15,16 +17,26 @@ from okaeri.errors import OkaeriError
 from okaeri.models.neural.weights import Weights
 from okaeri.models.ragged import Ints
 
+Shapes = dict[str, tuple[tuple[int, ...], float]]
+"""For each weight: its shape, and the spread of its random start."""
+
 
 class Learner(lightning.LightningModule):
     """Named weights, and loss curves that survive training in other processes."""
 
-    def __init__(self, weights: Mapping[str, torch.Tensor], curves: list[str], epochs: int) -> None:
+    def __init__(self, shapes: Shapes, curves: list[str], epochs: int, seed: int) -> None:
         super().__init__()
-        self.weights: Any = torch.nn.ParameterDict(dict(weights))
-        self._curve_names = curves
+        self._seed, self._curve_names = seed, curves
+        self.weights: Any = torch.nn.ParameterDict()
+        for name, (shape, spread) in shapes.items():
+            # Seeded by name, so that a weight which both variants have starts the same in both.
+            random = np.random.default_rng([seed, *name.encode()])
+            self.weights[name] = torch.tensor(spread * random.standard_normal(shape, np.float32))
         self.loss_sums: torch.Tensor
         self.register_buffer("loss_sums", torch.zeros(len(curves), epochs, 2))
+
+    def setup(self, stage: str) -> None:
+        torch.manual_seed(self._seed + self.global_rank)
 
     def record(self, curve: str, loss: torch.Tensor) -> torch.Tensor:
         if not loss.isfinite():
@@ -45,19 +57,6 @@ class Learner(lightning.LightningModule):
         return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}
 
 
-def initial(
-    seed: int, shapes: Mapping[str, tuple[tuple[int, ...], float]]
-) -> dict[str, torch.Tensor]:
-    """Normal weights by name, shape and spread. One that two variants share starts the same."""
-    return {
-        name: torch.from_numpy(
-            spread
-            * np.random.default_rng([seed, *name.encode()]).standard_normal(shape, np.float32)
-        )
-        for name, (shape, spread) in shapes.items()
-    }
-
-
 class _Positions(Dataset[int]):
     def __init__(self, positions: range, build: Callable[[Ints], Any]) -> None:
         self._positions, self._build = positions, build
@@ -70,16 +69,10 @@ class _Positions(Dataset[int]):
 
 
 def batches(
-    positions: range, build: Callable[[Ints], Any], size: int, seed: int | None = None
+    positions: range, build: Callable[[Ints], Any], size: int, shuffle: bool = False
 ) -> DataLoader[int]:
-    """Batches that `build` makes from the examples' positions; shuffled if there is a seed."""
-    return DataLoader(
-        _Positions(positions, build),
-        batch_size=size,
-        shuffle=seed is not None,
-        generator=torch.Generator().manual_seed(seed or 0),
-        collate_fn=_as_tensors,
-    )
+    """Batches that `build` makes from the examples' positions."""
+    return DataLoader(_Positions(positions, build), size, shuffle, collate_fn=_as_tensors)
 
 
 def _as_tensors(batch: Any) -> Any:
@@ -102,6 +95,8 @@ def fit(
         logging.getLogger(name).setLevel(logging.ERROR)
     # PyTorch counts the machine's cores, where a container may be allowed fewer.
     torch.set_num_threads(max(1, min(torch.get_num_threads(), cpu_count() // devices)))
+    if sys.platform == "linux":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning\.")
         trainer = lightning.Trainer(

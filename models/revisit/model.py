@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
+
+import numpy as np
 
 from okaeri.models import sources
 from okaeri.models.batch import Batch
 from okaeri.models.filling import Offer, Slots, Step
 from okaeri.models.model import Model
-from okaeri.models.ragged import Floats, place, unpair
+from okaeri.models.ragged import Floats, Ints, place, unpair
 from okaeri.models.reasons import Reason
 from okaeri.models.revisit.table import VARIANTS, RevisitTable
 
@@ -28,14 +30,18 @@ class SeenFirst(Model):
     def _seen_then_coviewed(self, slots: Slots) -> Iterator[Offer]:
         batch = slots.batch
         owner, rows = batch.profile
-        popularity = partial(sources.popularity, batch)
         seen = Offer.of(owner, rows["item"], self.interest(batch), Reason.SEEN)
-        seen = seen.ranked(rows["dwell"], -rows["view_order"], popularity(seen.item))
+        seen = seen.ranked(rows["dwell"], -rows["view_order"], self._lately(seen.item))
         yield seen
 
         seeds = seen.where((slots.missing[seen.owner] > 0) & (place(seen.owner) < _COVIEW_SEEDS))
         pairs, score = sources.linked(self.state.coviews, seeds.owner, seeds.item, seeds.score)
-        yield Offer.of(*unpair(pairs), score, Reason.COVIEWED).ranked()
+        owner, item = unpair(pairs)
+        yield Offer.of(owner, item, score, Reason.COVIEWED).ranked(self._lately(item))
+
+    def _lately(self, item: Ints) -> Floats:
+        """Recent visitors, fading at the pace of the horizon."""
+        return self.state.popularity["lately"][np.minimum(item, self.shelf.trained)]
 
 
 class Revisit(SeenFirst):

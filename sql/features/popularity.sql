@@ -8,6 +8,7 @@ with visitors as (
         sum(fade(last_at, $day, 1)) as day,
         sum(fade(last_at, $day, 7)) as week,
         sum(fade(last_at, $day, 28)) as month,
+        sum(fade(last_at, $day, $horizon_days)) as lately,
         min(first_at) as first_at
     from profile
     group by item
@@ -31,7 +32,7 @@ rates as (
 select
     item::int as item,
     coalesce(per_listed_day / (sum(last_week) over () / 7 + 1), 0)::float as popularity,
-    coalesce(columns('^(day|week|month)$') / 1e9, 0)::float,
+    coalesce(columns('^(day|week|month|lately)$') / 1e9, 0)::float,
     coalesce(columns('^(visitors|returners|buyers)$'), 0)::float,
     coalesce(first_at, $day::timestamp) as first_at
 from rates

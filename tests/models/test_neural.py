@@ -128,7 +128,7 @@ def test_a_hundred_thousand_items_are_learned_by_sampled_softmax_and_reached_by_
 
 def test_training_that_meets_a_nan_fails_loudly():
     with pytest.raises(OkaeriError, match="diverged"):
-        Learner({}, ["loss"], 1).record("loss", torch.tensor(float("nan")))
+        Learner({}, ["loss"], 1, 0).record("loss", torch.tensor(float("nan")))
 
 
 def test_two_processes_train_one_network(tmp_path):
