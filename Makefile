@@ -4,7 +4,12 @@ INSTALLED := .venv/installed
 # mypy and import-linter need the folders in the shape that they install in.
 TREE := build/tree
 
-.PHONY: install demo test lint test-ui benchmark
+# The benchmarks' logs, and a script that scores them independently, if there is one.
+LOGS ?= ../shared/data
+JUDGE ?= $(wildcard $(LOGS)/../judge.py)
+PEERS := .venv-peers
+
+.PHONY: install demo test lint test-ui test-package docs benchmark benchmark-quality benchmark-speed
 
 install: $(INSTALLED)
 
@@ -28,3 +33,25 @@ test: lint
 
 test-ui: install
 	$(BIN)/pytest -q -m ui
+
+test-package:
+	PYTHON=$(PYTHON) tests/package.sh
+
+docs: install
+	$(BIN)/python -m okaeri.settings.manual > docs/settings.md
+
+benchmark: benchmark-quality benchmark-speed
+
+benchmark-quality: install $(PEERS)/installed
+	$(BIN)/python -m benchmarks.known_figures $(LOGS)
+	$(BIN)/python -m benchmarks.quality $(LOGS) --peers $(PEERS)/bin/python $(if $(JUDGE),--judge $(JUDGE))
+
+benchmark-speed: install $(PEERS)/installed
+	$(BIN)/python -m benchmarks.speed $(LOGS) --peers $(PEERS)/bin/python
+
+$(PEERS)/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	@# RecTools brings a fork of implicit, which installs over the original.
+	$(PEERS)/bin/python -m pip install --quiet --force-reinstall --no-deps $$(grep ^implicit $<)
+	touch $@

@@ -1,11 +1,12 @@
 """Counts revisits, and smooths the counts into the table."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from duckdb import DuckDBPyRelation
 
 from okaeri.models.revisit import axes
 from okaeri.models.revisit.table import RevisitTable, cell
@@ -60,10 +61,17 @@ def _label(db: Database, features: Features, parameters: dict[str, Any]) -> None
     horizon = timedelta(features.cut.horizon_days)
     for earlier in range(max(1, min(_MOST_CUTS, _VIEWS_COUNTED // size))):
         until = features.cut.day - earlier * horizon
-        window = parameters | {"day": until - horizon, "until": until}
-        db.create("features/profile", **window)
-        labels = db.run("revisit/labels", **window)
+        labels = label_window(db, parameters, until - horizon, until)
         (labels.insert_into if earlier else labels.create)("labels")
+
+
+def label_window(
+    db: Database, parameters: dict[str, Any], day: date, until: date
+) -> DuckDBPyRelation:
+    """The profiles before `day`, and whether each item was revisited from then to `until`."""
+    window = parameters | {"day": day, "until": until}
+    db.create("features/profile", **window)
+    return db.run("revisit/labels", **window)
 
 
 def _count(db: Database, settings: Revisit) -> RevisitTable:

@@ -14,9 +14,9 @@ class Revisit(Section):
     """`[revisit]`"""
 
     frequency: Frequency | None = None
-    """The table's interest axis. Chosen from the log when unset."""
+    """The table's interest axis: `views` or `sessions`. Chosen from the log when unset."""
     recency: Recency | None = None
-    """The table's forgetting axis. Chosen from the log when unset."""
+    """The table's forgetting axis: `view_order`, `session_order` or `days`. Chosen when unset."""
     frequency_cells: int | None = Field(None, ge=2, le=50)
     """Cells along the interest axis. Follows the log, up to 20, when unset."""
     recency_cells: int | None = Field(None, ge=2, le=50)

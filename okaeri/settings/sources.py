@@ -18,7 +18,7 @@ def _known_encoding(name: str) -> str:
 
 
 class Source(Section):
-    """One of `[events]`, `[searches]`, `[items]` and `[users]`."""
+    """Each of `[events]`, `[searches]`, `[items]` and `[users]`."""
 
     path: str = ""
     """A file, a folder or a glob; relative to the workspace unless absolute."""

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 from okaeri.models.version import FORMAT
 
-LAYOUTS = {1: "e6f095c5b6870015"}
+LAYOUTS = {1: "45de6f62e6b98839"}
 
 
 def layout(file):
