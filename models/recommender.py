@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -99,12 +100,21 @@ class Recommender:
         self, k: int, model: str | None = None, variant: str | None = None
     ) -> Iterator[Answers]:
         """Every user that the version knows, at its as-of date, a batch at a time."""
+        from joblib import cpu_count
+
         chosen = self.model(self.choose(model, variant))
         size = _batch_size(chosen, k)
-        for start in range(0, len(self.state.user_ids), size):
+        starts, threads = range(0, len(self.state.user_ids), size), cpu_count()
+
+        def answer_from(start: int) -> Answers:
             user_ids = self.state.user_ids[start : start + size]
             batch = Batch.of_users(self.state, self.shelf, start + np.arange(len(user_ids)), k)
-            yield _answer(chosen, batch, user_ids, user_ids)
+            return _answer(chosen, batch, user_ids, user_ids)
+
+        # NumPy lets go of the interpreter while it sorts. A few at a time, to bound the memory.
+        with ThreadPoolExecutor(threads) as pool:
+            for first in range(0, len(starts), 4 * threads):
+                yield from pool.map(answer_from, starts[first : first + 4 * threads])
 
 
 def _batch_size(model: Model, k: int) -> int:

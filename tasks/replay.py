@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from okaeri.errors import InputError
 from okaeri.models.ragged import Flags, Ints, find, pair
-from okaeri.models.request import MAX_LIST, Request
+from okaeri.models.request import MAX_LIST, MAX_TEXT_LENGTH, Request
 from okaeri.models.state import HISTORY_LENGTH
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.past import CRAWLER_EVENTS, open_past
@@ -73,7 +74,7 @@ def replay_days(workspace: Workspace, logs: Logs, cut: Cut, until: date) -> Repl
                 timestamp=row["timestamp"],
                 exclude=[row["on_screen"]] if row["on_screen"] else [],
                 events=row["events"],
-                searches=[{**search, "query": search["query"] or ""} for search in row["searches"]],
+                searches=list(map(_within_limits, row["searches"])),
             ).model_copy(update={"request_id": row["request_id"]})
             for row in rows
         ],
@@ -84,3 +85,8 @@ def replay_days(workspace: Workspace, logs: Logs, cut: Cut, until: date) -> Repl
         seen=targets["seen"].to_numpy(),
         bought=targets["bought"].to_numpy(),
     )
+
+
+def _within_limits(search: dict[str, Any]) -> dict[str, Any]:
+    """A log may hold a longer area than a request may."""
+    return {name: v[:MAX_TEXT_LENGTH] if isinstance(v, str) else v for name, v in search.items()}

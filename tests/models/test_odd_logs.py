@@ -10,6 +10,12 @@ ORDERS = views(*((f"u{n % 7}", f"i{n % 5}", at(40 + n % 9, n)) for n in range(60
 ODD_LOGS = {
     "purchases alone": {"events": ORDERS.assign(event="conversion")},
     "three views of one item": {"events": views(*((f"u{day}", "i0", at(day)) for day in range(3)))},
+    "the longest ids and text": {
+        "events": ORDERS.assign(user_id=ORDERS.user_id * 256, item_id=ORDERS.item_id * 256),
+        "searches": ORDERS.assign(user_id=ORDERS.user_id * 256, query="あ" * 1000, city="x" * 2000),
+        "items": {"item_id": [f"i{n}" * 256 for n in range(5)], "city": "x" * 2000},
+        "settings": {"areas": ["city"], "search_timing": "live"},
+    },
     "one search, long before any view": {
         "events": ORDERS,
         "searches": {"user_id": ["u1"], "timestamp": [at(0)], "query": ["x"]},
