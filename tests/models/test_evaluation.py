@@ -69,3 +69,8 @@ def test_an_interval_resamples_users_not_requests():
     assert once.high - once.low == pytest.approx(2 * 1.96 * values.std() / 10, rel=0.1)
     repeated = interval(values.repeat(9), np.arange(100).repeat(9), "next")
     assert repeated.model_dump() == pytest.approx(once.model_dump())
+
+
+def test_of_the_views_at_one_instant_only_one_is_asked_about(tmp_path):
+    made = replay(tmp_path, "next", *(("u", item, at(1), "view") for item in "abc"))
+    assert [(request.events, request.exclude) for request in made.requests] == [([], [])]

@@ -163,3 +163,39 @@ def test_a_reload_is_no_target_and_history_reaches_before_the_window(tmp_path):
     )
     features = features_at(tmp_path, at(14), events, cut={"targets_from": at(10).date()})
     assert examples(features) == ["abcdefghij>k", "cdefghijkk>l", ">l"]
+
+
+def test_view_order_leaves_no_gap_after_a_tie(tmp_path):
+    events = views(("u", "a", at(0)), ("u", "b", at(1)), ("u", "c", at(1)))
+    assert profile(features_at(tmp_path, at(2), events))["view_order"].tolist() == [2, 1, 1]
+
+
+def test_a_stored_history_is_the_last_ten_views(tmp_path):
+    events = views(*(("u", item, at(0, minute)) for minute, item in enumerate("abcdefghijkl")))
+    batch = batch_of(features_at(tmp_path, at(1), events).state(), Request(user_id="u"))
+    assert "".join(batch.item_ids(batch.history.rows["item"]).to_pylist()) == "lkjihgfedc"
+
+
+def test_an_item_listed_from_the_cut_on_is_unknown_to_training(tmp_path):
+    items = {"item_id": ["a", "before", "from"], "listed_from": [at(0), at(1, -1), at(1)]}
+    state = features_at(tmp_path, at(1), views(("u", "a", at(0))), items=items).state()
+    assert state.items["item_id"].to_pylist() == ["a", "before"]
+
+
+def test_only_the_strongest_coviews_are_kept(tmp_path):
+    pairs = [(f"u{n}", f"i{min(n, 60)}") for n in range(62)]
+    events = views(*((user, item, at(0)) for user, other in pairs for item in ("a", other)))
+    state = features_at(tmp_path, at(1), events).state()
+    kept = list(linked_from(state, state.coviews, "a"))
+    assert kept == ["i60", *sorted(f"i{n}" for n in range(60))[:49]]
+
+
+def test_a_query_leads_to_the_first_item_opened_after_it_within_half_an_hour(tmp_path):
+    opened = [("u", "same instant", 0), ("u", "first", 1), ("u", "second", 2)]
+    opened += [("v", "in time", 30), ("w", "too late", 30.1)]
+    events = views(*((user, item, at(0, minute)) for user, item, minute in opened))
+    searches = {"user_id": list("uvw"), "timestamp": at(0), "query": "q"}
+    with features_at(tmp_path, at(1), events, searches=searches).open() as (db, parameters):
+        db.connection.execute("create table queries as select 'q' as query, 0 as number")
+        rows = db.records("neural/opened_after_query", since=at(0), until=at(1), **parameters)
+    assert sorted(row["item_id"] for row in rows) == ["first", "in time"]

@@ -10,7 +10,7 @@ from okaeri.models.request import Request
 from okaeri.models.revisit import axes
 from okaeri.models.revisit.smoothing import STEP, smooth
 from okaeri.models.revisit.table import RevisitTable
-from okaeri.tasks.revisit import count_revisits, smooth_counts
+from okaeri.tasks.revisit import count_revisits, label_window, smooth_counts
 from tests.models.helpers import at, features_at, listed, views
 
 PINNED = {
@@ -130,3 +130,22 @@ def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path)
     assert listed(recommender, Request(user_id="u")) == expected
     newcomer = Request(user_id="new", k=3, searches=[{"city": "Tokyo"}])
     assert listed(recommender, newcomer) == ["in city", "near", "hit"]
+
+
+def test_a_result_window_includes_its_first_instant_and_not_its_last(tmp_path):
+    events = views(
+        *(("u", item, at(0)) for item in ("after", "gone at the start", "listed at the end")),
+        ("u", "within", at(0, 1439)),
+        ("u", "within", at(1)),
+        ("u", "after", at(2)),
+    )
+    items = {
+        "item_id": ["within", "after", "gone at the start", "listed at the end"],
+        "listed_from": [None, None, None, at(2)],
+        "listed_until": [None, None, at(1), at(9, 1)],
+    }
+    with features_at(tmp_path, at(3), events, items=items).open() as (db, parameters):
+        db.create("revisit/conversions")
+        labels = label_window(db, parameters, at(1).date(), at(2).date())
+        # The minute that ended inside the window is not yet dwell.
+        assert sorted(labels.select("views, dwell, revisited").fetchall()) == [(1, 0, 0), (1, 0, 1)]

@@ -84,11 +84,11 @@ def test_a_moved_workspace_trains_serves_and_opens_its_artifacts(workspace, tmp_
     report = client.download_artifacts(champion(moved).run_id, "report.html", str(tmp_path))
     assert FIRST in Path(report).read_text("utf-8")
 
-    mlflow.set_registry_uri(client.tracking_uri)
+    mlflow.set_tracking_uri(client.tracking_uri)
     try:
         model = mlflow.pyfunc.load_model("models:/okaeri@champion")
     finally:
-        mlflow.set_registry_uri(None)
+        mlflow.set_tracking_uri(None)
     users = pd.DataFrame({"user_id": list(dict.fromkeys(row["user_id"] for row in before))})
     assert list(model.predict(users)["item_id"]) == [row["item_id"] for row in before]
     assert train(moved).published
