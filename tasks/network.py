@@ -1,5 +1,6 @@
 """Trains the next-item network."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from okaeri.models.neural.weights import Training, write_weights
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
 
+log = logging.getLogger(__name__)
+
 
 def fit_network(
     features: Features, searches: Path | None, encoder: Path | None, epochs: int | None
@@ -22,6 +25,7 @@ def fit_network(
     def build(folder: Path) -> None:
         from okaeri.models.neural.network_training import train_network
 
+        log.info("Training the network %s search", "with" if searches else "without")
         lessons = Lessons(
             next_item_examples(features),
             features.state(),

@@ -1,5 +1,6 @@
 """Trains the query encoder, and turns the search log into vectors."""
 
+import logging
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from okaeri.tasks.plan import OBSERVED_DAYS
 from okaeri.tasks.results import Cut
 from okaeri.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 _MOST_PAIRS = 500_000
 
 
@@ -30,6 +33,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
     def build(folder: Path) -> None:
         from okaeri.models.neural.encoder_training import train_encoder
 
+        log.info("Training the query encoder")
         parameters = {
             "since": since,
             "most_pairs": _MOST_PAIRS,

@@ -31,6 +31,7 @@ _EXCLUDED = -1e4
 
 class _NetworkLearner(Learner):
     learning_rate = _LEARNING_RATE
+    catching_up = False
 
     def _loss(self, lesson: Lesson) -> torch.Tensor:
         weights, history = self.weights, lesson.situation.history
@@ -73,7 +74,8 @@ class _NetworkLearner(Learner):
 
     def on_train_epoch_end(self) -> None:
         curves = self.curves()
-        log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
+        if not self.catching_up:
+            log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
         *earlier, last = curves.get("validation_loss", [0])
         stalled = bool(earlier) and last > min(earlier) - _LEAST_GAIN
         self.trainer.should_stop = self.trainer.strategy.broadcast(stalled)
@@ -107,6 +109,7 @@ def train_network(
         # The examples held back are the freshest, and too good to waste.
         lessons.count_until(total)
         learner.learning_rate *= _DECAY_AN_EPOCH**epochs / 2
+        learner.catching_up = True
         learner.loss_sums.zero_()
         fit(learner, batches(latest, lessons, size, shuffle=True), None, 1, settings.devices)
     return _for_serving(learner.arrays(), lessons), curves

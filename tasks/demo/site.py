@@ -49,7 +49,9 @@ def set_up(folder: Path, until: date, size: float) -> tuple[Workspace, Bookshop]
     sources: dict[str, Any] = {
         kind: str(folder.resolve() / LOGS / name) for kind, name in _SOURCES.items()
     }
-    return create_workspace(folder, **sources, goal="next", search_timing="frozen"), shop
+    # More epochs would add little here, and make a first look slow.
+    chosen: dict[str, Any] = {"search_timing": "frozen", "overrides": ["neural.max_epochs=3"]}
+    return create_workspace(folder, **sources, **chosen), shop
 
 
 def play_day(workspace: Workspace, shop: Bookshop) -> None:
