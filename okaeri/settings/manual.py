@@ -18,7 +18,7 @@ NAME=VALUE` writes any of them. This page is generated from the code by `make do
 
 
 def manual() -> str:
-    sections = (Settings, Source, Revisit, Neural, Operations, Service)
+    sections: list[type[BaseModel]] = [Settings, Source, Revisit, Neural, Operations, Service]
     return "\n".join([_INTRODUCTION, *map(_table, sections)])
 
 
