@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	rm -rf $(TREE) && mkdir -p $(TREE) && cp -Rp okaeri $(TREE)/ && cp -Rp app flows models sql tasks $(TREE)/okaeri/
 	cd $(TREE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p okaeri
-	cd $(TREE) && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd $(TREE) && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 test: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
