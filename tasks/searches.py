@@ -24,6 +24,8 @@ from okaeri.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _MOST_PAIRS = 500_000
+_MOST_ITEMS = 10_000
+"""Each has a vector that every step updates, and the rare ones teach little about queries."""
 
 
 def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
@@ -37,6 +39,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
         parameters = {
             "since": since,
             "most_pairs": _MOST_PAIRS,
+            "most_items": _MOST_ITEMS,
             "until": cut.encoder_until,
             "view_event": cut.view_event,
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from okaeri.models.neural.training import Learner, Shapes, batches, fit
 from okaeri.models.neural.weights import Weights
 from okaeri.models.ragged import Ints
 from okaeri.settings.models import Neural
+
+log = logging.getLogger(__name__)
 
 _ALPHABET = 3_000
 _CHARACTER_WIDTH = 48
@@ -77,6 +80,9 @@ class _EncoderLearner(Learner):
                 choices = normalize(self.weights["item"][answers])
             logits = self.sharpness * vectors[turn.rows[:, 0]] @ choices.T
         return self.record(f"{turn.loss}_loss", cross_entropy(logits, targets))
+
+    def on_train_epoch_end(self) -> None:
+        log.info("  epoch %d of %d", self.current_epoch + 1, self.trainer.max_epochs)
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters(), fused=True)
