@@ -11,9 +11,14 @@ once_a_user as (
     group by source, item, user
 ),
 weights as (
-    select source, item, sum(fade(moment, $day, 14)) as weight from once_a_user group by source, item
+    select source, item, sum(fade(moment, $day, 14)) as weight
+    from once_a_user
+    group by source, item
 )
-select source, item, (weight / (sum(weight) over (partition by source) + 2e9))::float as probability
+select
+    source,
+    item,
+    (weight / (sum(weight) over (partition by source) + 2e9))::float as probability
 from weights
 qualify row_number() over (partition by source order by weight desc, item) <= $links_kept
 order by source, weight desc, item

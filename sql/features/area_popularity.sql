@@ -8,5 +8,7 @@ select text_key(kind || '=' || area) as area, item
 from named
 join popularity using (item)
 where list_contains($areas::text[], kind)
-qualify row_number() over (partition by kind, named.area order by popularity desc, month desc, item) <= 200
+qualify row_number() over (
+    partition by kind, named.area order by popularity desc, month desc, item
+) <= 200
 order by 1, popularity desc, month desc, item

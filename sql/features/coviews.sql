@@ -1,6 +1,8 @@
 -- One row per item and one of the items most often viewed by the same users, the likeliest first.
 with latest_items as (
-    select user, item, last_at, row_number() over (partition by user order by view_order, item) as place
+    select
+        user, item, last_at,
+        row_number() over (partition by user order by view_order, item) as place
     from profile
     where view_order <= $coview_items
         -- The most recently active users, as many as keep the number of pairs within bounds.

@@ -15,7 +15,9 @@ with visitors as (
 ),
 weekly as (
     select item, sum(least(views, 10)) as last_week
-    from (select item, count(*) as views from views where moment >= $day::date - 7 group by user, item)
+    from (
+        select item, count(*) as views from views where moment >= $day::date - 7 group by user, item
+    )
     group by item
 ),
 buyers as (select item, count(*) as buyers from purchases group by item),

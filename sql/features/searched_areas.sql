@@ -4,7 +4,9 @@ with named as (
     on columns(* exclude (user_id, timestamp, query)) into name kind value area
 )
 select distinct
-    user, (list_position($areas::text[], kind) - 1)::int as level, text_key(kind || '=' || area) as area
+    user,
+    (list_position($areas::text[], kind) - 1)::int as level,
+    text_key(kind || '=' || area) as area
 from named
 join users using (user_id)
 where level is not null

@@ -34,7 +34,11 @@ select
     visit,
     session_id,
     coalesce(
-        if($has_dwell, (1000 * dwell_seconds)::bigint, (epoch_us(left_at) - epoch_us(moment)) // 1000),
+        if(
+            $has_dwell,
+            (1000 * dwell_seconds)::bigint,
+            (epoch_us(left_at) - epoch_us(moment)) // 1000
+        ),
         0
     ) as dwell_ms,
     if($has_dwell, moment, left_at) as dwell_known_at

@@ -12,7 +12,8 @@ latest as (
     from views as target
     join instants using (user, moment)
     join firsts using (user)
-    left join views as on_screen on on_screen.position = history_end - 1 and on_screen.user = target.user
+    left join views as on_screen
+        on on_screen.position = history_end - 1 and on_screen.user = target.user
     where target.item is distinct from on_screen.item
     order by target.moment desc, target.user, target.item
     limit $most_examples

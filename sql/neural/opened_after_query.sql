@@ -6,7 +6,10 @@ with instants as (
     group by all
 )
 select number as query, item_id, max(searched.timestamp) as moment
-from (from searches join queries using (query) where timestamp >= $since and timestamp < $until) as searched
-asof join instants on searched.user_id = instants.user_id and searched.timestamp < instants.timestamp
+from (
+    from searches join queries using (query) where timestamp >= $since and timestamp < $until
+) as searched
+asof join instants
+    on searched.user_id = instants.user_id and searched.timestamp < instants.timestamp
 where instants.timestamp <= searched.timestamp + interval 30 minutes
 group by searched.user_id, number, item_id

@@ -14,6 +14,7 @@ select
     user_id || '/' || views_before as request_id,
     user_id, timestamp, on_screen, views_before, item_id, seen, false as bought
 from steps
-where timestamp >= $day and (on_screen is null or (on_screen <> item_id and previous_at < timestamp))
+where timestamp >= $day
+    and (on_screen is null or (on_screen <> item_id and previous_at < timestamp))
 order by md5(request_id)
 limit $most_requests

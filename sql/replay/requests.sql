@@ -1,7 +1,11 @@
 -- One row per request, with what its user did from $day until strictly before it.
-with asked as (select distinct request_id, user_id, timestamp, on_screen, views_before from targets),
+with asked as (
+    select distinct request_id, user_id, timestamp, on_screen, views_before from targets
+),
 viewed as (
-    select request_id, max({'timestamp': past.timestamp, 'item_id': item_id}, $longest_list) as events
+    select
+        request_id,
+        max({'timestamp': past.timestamp, 'item_id': item_id}, $longest_list) as events
     from asked
     join replayed_events as past using (user_id)
     where past.event = $view_event and past.timestamp >= $day and past.timestamp < asked.timestamp
