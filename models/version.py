@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from okaeri.errors import VersionError
-from okaeri.files import atomic
+from okaeri.files import atomic, would_block
 from okaeri.models.choice import Choice
 
 FORMAT = 1
@@ -95,14 +95,7 @@ def open_version(folder: Path) -> Manifest:
 
 def in_use(folder: Path) -> bool:
     """Whether any process keeps a manifest that `open_version` gave it."""
-    try:
-        with (folder / MANIFEST).open("rb") as pin:
-            fcntl.flock(pin, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return would_block(folder / MANIFEST, fcntl.LOCK_EX)
 
 
 def stamps(parts: Mapping[str, Path]) -> dict[str, Stamp]:

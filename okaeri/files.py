@@ -1,5 +1,6 @@
-"""Writing that a crash or a full disk cannot leave half done."""
+"""Files that several processes share, and that no crash or full disk leaves half written."""
 
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -30,6 +31,18 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def would_block(file: Path, kind: int) -> bool:
+    """Whether a lock of this kind on the file would have to wait for another."""
+    try:
+        with file.open("rb") as probe:
+            fcntl.flock(probe, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def _flush(path: Path) -> None:

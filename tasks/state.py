@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from okaeri.files import atomic
+from okaeri.files import atomic, would_block
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,7 @@ def locked(workspace: Workspace, name: str, waiting: str | None = None) -> Itera
 
 def is_held(file: Path) -> bool:
     """Asks with a shared lock, so that two who ask at once do not mistake each other for it."""
-    try:
-        with file.open("rb") as probe:
-            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return would_block(file, fcntl.LOCK_SH)
 
 
 def team_server(kind: str) -> str | None:
