@@ -9,6 +9,7 @@ import typer
 
 from okaeri.app.commands import ab, data, demo, forget, operate, recommend, serve, smooth, train
 from okaeri.errors import OkaeriError
+from okaeri.interrupts import interruptible, stop_on_signals
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,8 +45,12 @@ def choose_workspace(
 def main() -> None:
     # Importing Prefect, MLflow and Lightning makes millions of objects, none of them garbage.
     gc.set_threshold(100_000, 20, 20)
+    stop_on_signals()
     try:
-        app(prog_name="okaeri")
+        with interruptible():
+            app(prog_name="okaeri")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except OkaeriError as error:
         print(f"okaeri: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

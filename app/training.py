@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
-from okaeri.app.launcher.children import stopping_on_signals
 from okaeri.app.launcher.prefect_server import Connect, prefect_for_command
 from okaeri.app.terminal import print_table, printable
 from okaeri.tasks.progress import progress_to
@@ -76,5 +75,5 @@ def print_outcome(outcome: Outcome) -> None:
 @contextmanager
 def _session(workspace: Workspace) -> Iterator[Connect]:
     stderr = logging.StreamHandler()
-    with stopping_on_signals(), progress_to(stderr), prefect_for_command(workspace) as connect:
+    with progress_to(stderr), prefect_for_command(workspace) as connect:
         yield connect

@@ -11,6 +11,7 @@ from typing import Any
 from okaeri.errors import InputError
 from okaeri.flows.learn import refit, try_out
 from okaeri.flows.recording import EXPECTED, describe, in_one_line, show_on_run_page
+from okaeri.interrupts import interruptible
 from okaeri.models.version import write_version
 from okaeri.tasks import ab, gate, publishing
 from okaeri.tasks.ingest import ingest
@@ -83,7 +84,8 @@ def run_lock(workspace: Workspace) -> Iterator[None]:
 @contextmanager
 def noting_failure(workspace: Workspace, as_of: date | None) -> Iterator[None]:
     try:
-        yield
+        with interruptible():
+            yield
     except Exception as error:
         # The disk may be too full even for this.
         with suppress(OSError):

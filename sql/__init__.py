@@ -55,16 +55,4 @@ def connect(workspace: Workspace) -> Iterator[Database]:
         with duckdb.connect(config=config) as connection:
             connection.execute("set enable_progress_bar = false")
             connection.execute("set TimeZone = ?", [workspace.settings.timezone])
-            with interruptible():
-                yield Database(connection)
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """DuckDB reports Ctrl-C as an error of its own; make it a KeyboardInterrupt again."""
-    try:
-        yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
+            yield Database(connection)

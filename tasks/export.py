@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from okaeri.errors import InputError
 from okaeri.files import atomic
-from okaeri.sql import interruptible
 
 # A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
 # A signed number is no formula, so an id such as -17 stays as it is.
@@ -39,7 +38,7 @@ def write_rows(batches: Iterable[pa.Table], out: Path) -> int:
 
 def write_text(batches: Iterable[pa.Table], file: BinaryIO, form: str = "csv") -> int:
     rows = 0
-    with TemporaryDirectory() as folder, duckdb.connect() as connection, interruptible():
+    with TemporaryDirectory() as folder, duckdb.connect() as connection:
         connection.execute(f"set enable_progress_bar = false; {_DEFUSE}")
         part = Path(folder, "part")
         for number, batch in enumerate(batches):

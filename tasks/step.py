@@ -10,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.utilities.engine import get_state_for_result
 
+from okaeri.interrupts import interruptible
 from okaeri.workspace import Workspace
 
 P = ParamSpec("P")
@@ -33,16 +34,18 @@ def step(function: Callable[P, R], name: str | None = None) -> Callable[P, R]:
 
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
-        if FlowRunContext.get() is None:
-            return function(*args, **kwargs)
-        # Prefect walks through every argument, but not into a partial.
-        return task(partial(function, *args, **kwargs), _upstream([*args, *kwargs.values()]))
+        with interruptible():
+            if FlowRunContext.get() is None:
+                return function(*args, **kwargs)
+            # Prefect walks through every argument, but not into a partial.
+            return task(partial(function, *args, **kwargs), _upstream([*args, *kwargs.values()]))
 
     return run
 
 
 def _call(work: Callable[[], Any], upstream: list[State[Any]]) -> Any:
-    return work()
+    with interruptible():
+        return work()
 
 
 def _upstream(arguments: Iterable[object]) -> list[State[Any]]:

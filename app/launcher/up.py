@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from filelock import FileLock, Timeout
 
-from okaeri.app.launcher.children import Child, listen, stopping_on_signals, url_of
+from okaeri.app.launcher.children import Child, listen, url_of
 from okaeri.app.launcher.links import print_links
 from okaeri.app.launcher.prefect_server import (
     client_environment,
@@ -18,6 +18,7 @@ from okaeri.app.launcher.prefect_server import (
 )
 from okaeri.app.terminal import progress
 from okaeri.errors import OkaeriError
+from okaeri.interrupts import interruptible
 from okaeri.tasks.progress import progress_to
 from okaeri.tasks.state import (
     locked,
@@ -38,9 +39,9 @@ def run_up(workspace: Workspace) -> None:
     except Timeout:
         _point_to_first(workspace)
     with (
-        stopping_on_signals(),
         progress_to(logging.StreamHandler()),
         suppress(KeyboardInterrupt),
+        interruptible(),
         ExitStack() as stack,
     ):
         stack.callback(lock.release)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection, Error
+from duckdb import DuckDBPyConnection
 
 from okaeri.errors import InputError
 
@@ -87,13 +87,7 @@ def write_parquet(connection: DuckDBPyConnection, query: str, out: Path) -> int:
             format parquet, parquet_version v2, use_tmp_file false,
             dictionary_size_limit 64, write_bloom_filter false
         )"""
-    try:
-        [(rows,)] = connection.execute(statement).fetchall()
-    except Error as error:
-        # Ctrl-C inside a Python function that the query calls comes back as the query's fault.
-        if "KeyboardInterrupt" in str(error).partition("\n")[0]:
-            raise KeyboardInterrupt from None
-        raise
+    [(rows,)] = connection.execute(statement).fetchall()
     return rows
 
 

@@ -1,0 +1,46 @@
+"""Ctrl-C ends a command cleanly, whatever the library that it lands in makes of it."""
+
+import subprocess
+import sys
+
+import pytest
+
+COMMAND = """
+import signal, sys, duckdb, threading
+from okaeri.app.cli import app, main
+from okaeri.interrupts import interruptible
+
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+def turned_into_another_error():
+    try:
+        ctrl_c()
+    except KeyboardInterrupt:
+        raise ValueError("Task run is not set") from None
+
+def lost_in_a_finaliser():
+    type("Doomed", (), {"__del__": lambda _: ctrl_c()})()
+
+def during_a_query():
+    threading.Timer(0.3, ctrl_c).start()
+    duckdb.sql("select sum(hash(range)) from range(1000000000000)").fetchall()
+
+@app.command()
+def work(how: str):
+    globals()[how]()
+    with interruptible():
+        print("the next step")
+
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "how", ["turned_into_another_error", "lost_in_a_finaliser", "during_a_query"]
+)
+def test_ctrl_c_ends_a_command_quietly_before_its_next_step(how):
+    command = [sys.executable, "-Pc", COMMAND, "work", how]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, "")
+    assert "the next step" not in done.stdout
