@@ -1,5 +1,6 @@
 """The `okaeri` command."""
 
+import ctypes
 import gc
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ import typer
 from okaeri.app.commands import ab, data, demo, forget, operate, recommend, serve, smooth, train
 from okaeri.errors import OkaeriError
 from okaeri.interrupts import interruptible, stop_on_signals
+
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,9 +45,17 @@ def choose_workspace(
     context.obj = folder
 
 
-def main() -> None:
+def _tune_memory() -> None:
     # Importing Prefect, MLflow and Lightning makes millions of objects, none of them garbage.
     gc.set_threshold(100_000, 20, 20)
+    # glibc would give each freed array back to the system, and fault the next one in page by page.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TOP_PAD, 64 << 20)
+
+
+def main() -> None:
+    _tune_memory()
     stop_on_signals()
     try:
         with interruptible():

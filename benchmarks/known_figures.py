@@ -31,8 +31,8 @@ def main(logs: Path) -> None:
         workspace = Workspace(Path(scratch), settings)
         read = ingest(workspace)
         features = make_features(workspace, read, plan_run(workspace, read).final)
-        with features.open() as (db, parameters):
-            db.create("revisit/conversions")
+        with features.open() as db:
+            parameters = features.parameters
             labels = label_window(db, parameters, date(2015, 7, 8), date(2015, 7, 9)).df()
     for cells in ("days > 0", "days == 1 and views == 1", "days == 1 and views == 2"):
         pairs = labels.query(cells)

@@ -145,16 +145,16 @@ class Batch:
         views = []
         for owner, request in enumerate(self.requests):
             if request.item_id is not None:
-                views.append((owner, int(self.moment[owner]), "", request.item_id, 0))
+                views.append((owner, int(self.moment[owner]), NO_SESSION, request.item_id, 0))
             if request.events:
                 views += [
-                    (owner, moment, event.session_id or "", event.item_id, _milliseconds(event))
+                    (owner, moment, _session(event), event.item_id, _milliseconds(event))
                     for moment, event in self._timed(owner, request.events)
                     if event.event in counted
                 ]
         views.sort()
         rows = [
-            (self.item_number(item_id), moment, text_key(session) if session else NO_SESSION, dwell)
+            (self.item_number(item_id), moment, session, dwell)
             for _, moment, session, item_id, dwell in views
         ]
         own = Owned(np.array([view[0] for view in views], np.int64), np.array(rows, VIEW))
@@ -178,6 +178,10 @@ def _moment(state: State, request: Request) -> int:
     happened: list[Event | Search] = [*request.events, *request.searches]
     after = (state.wall_clock(what.timestamp) + 1 for what in happened if what.timestamp)
     return max((state.cut, *after))
+
+
+def _session(event: Event) -> int:
+    return text_key(event.session_id) if event.session_id else NO_SESSION
 
 
 def _milliseconds(event: Event) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from okaeri.models.batch import Batch
 from okaeri.models.eligibility import Eligibility
-from okaeri.models.ragged import Flags, Floats, Ints, among, best_first, pair, place
+from okaeri.models.ragged import Flags, Floats, Ints, among, best_first, leading, pair, place
 from okaeri.models.reasons import Reason
 
 
@@ -50,6 +50,12 @@ class Slots:
     @property
     def open(self) -> Ints:
         return np.flatnonzero(self.missing)
+
+    def best_then_rest(self, offer: Offer) -> Iterator[Offer]:
+        """Splits a long offer by score. Only a list that is still short needs the rest ranked."""
+        best = leading(offer.owner, offer.score, int(self.batch.k.max()))
+        yield offer.where(best)
+        yield offer.where(~best & (self.missing[offer.owner] > 0))
 
 
 Step = Callable[[Slots], Iterator[Offer]]

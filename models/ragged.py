@@ -63,11 +63,21 @@ def best_first(owner: Ints, *scores: Floats | Ints) -> Ints:
     """The order that groups rows by owner, highest score first. Later scores break ties."""
     order = np.arange(len(owner))
     for score in reversed(scores):
-        # Read as integers, non-negative floats keep their order and negative ones reverse it.
-        bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
-        descending = 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
-        order = order[sorting(pair(owner, descending)[order])]
+        order = order[sorting(pair(owner, _descending(score))[order])]
     return order
+
+
+def leading(owner: Ints, score: Floats, most: int) -> Flags:
+    """Whether each row is among its owner's `most` best, or ties with one that is."""
+    keys, counts = pair(owner, _descending(score)), np.bincount(owner)
+    last = counts.cumsum() - 1 - np.maximum(counts - most, 0)
+    return keys <= np.sort(keys)[last][owner]
+
+
+def _descending(score: Floats | Ints) -> Ints:
+    # Read as integers, non-negative floats keep their order and negative ones reverse it.
+    bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
+    return 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
 
 
 def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +41,8 @@ class Recommender:
         """While it lives, its version counts as in use and is not pruned."""
         self.parts, self.choices, self.default = parts, tuple(choices), default
         self.state = State(parts["state"])
-        self.shelf = Shelf(self.state, catalogue or Catalogue())
+        self._catalogue = catalogue or Catalogue()
+        self.shelf = Shelf(self.state, self._catalogue)
         self.as_of = self.state.facts.as_of
         self._models: dict[Choice, Model] = {}
 
@@ -85,36 +87,40 @@ class Recommender:
         self, requests: Sequence[Request], model: str | None = None, variant: str | None = None
     ) -> Answers:
         """A request without a `request_id` is answered under its user's id."""
-        chosen = self.model(self.choose(model, variant))
-        size = _batch_size(chosen, max((request.k for request in requests), default=1))
+        return self.compare(requests, [self.choose(model, variant)])[0]
+
+    def compare(self, requests: Sequence[Request], choices: Sequence[Choice]) -> list[Answers]:
+        """Each model's answers to the same requests, which are folded in only once."""
+        models, k = list(map(self.model, choices)), max((r.k for r in requests), default=1)
+        size = min(_batch_size(model, k) for model in models)
         answers = []
         for start in range(0, max(len(requests), 1), size):
             some = requests[start : start + size]
             request_ids = pa.array([r.request_id or r.user_id for r in some], pa.large_string())
             user_ids = pa.array([r.user_id for r in some], pa.large_string())
             batch = Batch.of_requests(self.state, self.shelf, some)
-            answers.append(_answer(chosen, batch, request_ids, user_ids))
-        return Answers.joined(answers)
+            answers.append([_answer(model, batch, request_ids, user_ids) for model in models])
+        return [Answers.joined(of_model) for of_model in zip(*answers, strict=True)]
 
-    def recommend_all(
-        self, k: int, model: str | None = None, variant: str | None = None
-    ) -> Iterator[Answers]:
-        """Every user that the version knows, at its as-of date, a batch at a time."""
-        from joblib import cpu_count
+    def user_batches(self, k: int, choice: Choice) -> list[range]:
+        """The numbers of all users that the version knows, as many at once as suits the model."""
+        users, size = range(len(self.state.user_ids)), _batch_size(self.model(choice), k)
+        return [users[start : start + size] for start in users[::size]]
 
-        chosen = self.model(self.choose(model, variant))
-        size = _batch_size(chosen, k)
-        starts, threads = range(0, len(self.state.user_ids), size), cpu_count()
+    def recommend_users(self, users: range, k: int, choice: Choice) -> Answers:
+        """Their lists at the as-of date: the same as for a request each, but much faster."""
+        user_ids = self.state.user_ids[users.start : users.stop]
+        batch = Batch.of_users(self.state, self.shelf, np.arange(users.start, users.stop), k)
+        return _answer(self.model(choice), batch, user_ids, user_ids)
 
-        def answer_from(start: int) -> Answers:
-            user_ids = self.state.user_ids[start : start + size]
-            batch = Batch.of_users(self.state, self.shelf, start + np.arange(len(user_ids)), k)
-            return _answer(chosen, batch, user_ids, user_ids)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels to a cluster's worker as paths, and is opened there once."""
+        return _reopen, (tuple(self.parts.items()), self.choices, self.default, self._catalogue)
 
-        # NumPy lets go of the interpreter while it sorts. A few at a time, to bound the memory.
-        with ThreadPoolExecutor(threads) as pool:
-            for first in range(0, len(starts), 4 * threads):
-                yield from pool.map(answer_from, starts[first : first + 4 * threads])
+
+@lru_cache(maxsize=1)
+def _reopen(parts: tuple[tuple[str, Path], ...], *others: Any) -> Recommender:
+    return Recommender(dict(parts), *others)
 
 
 def _batch_size(model: Model, k: int) -> int:

@@ -1,5 +1,6 @@
 """Tables on disk as NumPy records. They are memory-mapped, so opening one costs nothing."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import md5
 from pathlib import Path
 from typing import Any
@@ -31,24 +32,39 @@ def write_table(path: Path, batches: pa.RecordBatchReader) -> None:
     """Stream numbers and times, sorted by their first column, into what `Table` reads."""
     key, *fields = batches.schema
     layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
-    header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
-    keys, starts, count = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
-    with path.with_suffix(".npy").open("wb") as file:
-        # NumPy pads the header, so that it can be rewritten once the length is known.
-        npy.write_array_header_1_0(file, header | {"shape": (0,)})
+
+    def pieces() -> Iterator[tuple[Rows, Ints, Ints]]:
         for batch in batches:
             rows = np.empty(len(batch), layout)
             for field in fields:
                 rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)
-            file.write(rows.tobytes())
-            batch_keys = batch[key.name].to_numpy()
-            first = np.flatnonzero(heads(batch_keys))
-            keys.append(batch_keys[first])
-            starts.append(first + count)
-            count += len(batch)
+            keys = batch[key.name].to_numpy()
+            starts = np.flatnonzero(heads(keys))
+            yield rows, keys[starts], starts
+
+    _write(path, layout, pieces())
+
+
+def join_tables(path: Path, parts: Sequence[Path]) -> None:
+    """One table of several whose keys follow on from one another."""
+    pieces = ((table.rows, table.keys, table.starts[:-1]) for table in map(Table, parts))
+    _write(path, Table(parts[0]).rows.dtype, pieces)
+
+
+def _write(path: Path, layout: np.dtype[Any], pieces: Iterable[tuple[Rows, Ints, Ints]]) -> None:
+    """A piece is some rows, their distinct keys, and where among them each key starts."""
+    header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
+    indexes, count = [np.empty((2, 0), np.int64)], 0
+    with path.with_suffix(".npy").open("wb") as file:
+        # NumPy pads the header, so that it can be rewritten once the length is known.
+        npy.write_array_header_1_0(file, header | {"shape": (0,)})
+        for rows, keys, starts in pieces:
+            file.write(rows.view(np.uint8).data)
+            indexes.append(np.stack([keys, starts + count]))
+            count += len(rows)
         file.seek(0)
         npy.write_array_header_1_0(file, header | {"shape": (count,)})
-    index = np.stack([np.concatenate(keys), np.concatenate(starts)])
+    index = np.hstack(indexes)
     index = np.column_stack([index[:, heads(index[0])], [np.iinfo(np.int64).max, count]])
     np.save(path.with_suffix(".index.npy"), np.ascontiguousarray(index))
 
@@ -62,14 +78,14 @@ class Table:
 
     def __init__(self, path: Path) -> None:
         self.rows: Rows = read_array(path.with_suffix(".npy"))
-        keys, self._starts = read_array(path.with_suffix(".index.npy"))
+        keys, self.starts = read_array(path.with_suffix(".index.npy"))
         self.keys: Ints = keys[:-1]
 
     def span(self, keys: Ints) -> tuple[Ints, Ints]:
         """Where each key's rows start, and how many there are."""
         at, found = find(self.keys, keys)
-        starts = self._starts[at]
-        return starts, (self._starts.take(at + 1, mode="clip") - starts) * found
+        starts = self.starts[at]
+        return starts, (self.starts.take(at + 1, mode="clip") - starts) * found
 
     def take(self, keys: Ints, most: int | None = None) -> tuple[Ints, Rows]:
         """The first `most` rows of each key, and for each row the position of its key."""

@@ -19,9 +19,9 @@ def atomic(target: Path) -> Iterator[Path]:
     try:
         yield draft
         for path in (*draft.rglob("*"), draft):
-            _flush(path)
+            flush(path)
         draft.replace(target)
-        _flush(target.parent)
+        flush(target.parent)
     finally:
         remove(draft)
 
@@ -45,7 +45,7 @@ def would_block(file: Path, kind: int) -> bool:
     return False
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

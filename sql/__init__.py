@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ from typing import Any
 import duckdb
 
 from okaeri.workspace import Workspace
+
+QUICK_PARQUET = """format parquet, parquet_version v2, compression uncompressed,
+    dictionary_size_limit 0, write_bloom_filter false"""
+"""For files that one step hands to the next. Delta encoding alone keeps them small."""
 
 
 @cache
@@ -28,10 +33,7 @@ class Database:
 
     def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """A file's query. It runs when its rows are fetched."""
-        # DuckDB refuses parameters that a query does not mention.
-        mentioned = set(re.findall(r"\$(\w+)", text(name)))
-        values = {key: value for key, value in parameters.items() if key in mentioned}
-        return self.connection.sql(text(name), params=values)
+        return self.connection.sql(text(name), params=_mentioned(text(name), parameters))
 
     def create(self, name: str, /, **parameters: Any) -> None:
         """Keep a file's rows as a table of the file's name."""
@@ -42,17 +44,37 @@ class Database:
     def records(self, name: str, /, **parameters: Any) -> list[dict[str, Any]]:
         return self.run(name, **parameters).to_arrow_table().to_pylist()
 
+    def read(self, *files: Path) -> duckdb.DuckDBPyRelation:
+        """Parquet files, one after another."""
+        # Folders above the workspace may have names such as `a[1]` or `day=1`, which mean nothing.
+        paths = [glob.escape(str(file)) for file in files]
+        return self.connection.read_parquet(paths, hive_partitioning=False)
+
+    def write(self, table: str, out: Path) -> None:
+        self.connection.execute(f'copy "{table}" to ? ({QUICK_PARQUET})', [str(out)]).fetchall()
+
+    def write_partitions(self, name: str, out: Path, /, **parameters: Any) -> None:
+        """A file's rows, in a folder for each value of their column `part`."""
+        copy = f"copy ({text(name)}) to $out ({QUICK_PARQUET}, partition_by part)"
+        self.connection.execute(copy, _mentioned(copy, parameters | {"out": str(out)})).fetchall()
+
+
+def _mentioned(query: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """DuckDB refuses parameters that a query does not mention."""
+    names = set(re.findall(r"\$(\w+)", query))
+    return {name: value for name, value in parameters.items() if name in names}
+
 
 @contextmanager
-def connect(workspace: Workspace) -> Iterator[Database]:
+def connect(workspace: Workspace, threads: int | None = None) -> Iterator[Database]:
     """A private in-memory database that spills into the workspace's cache and fetches nothing."""
     spills = workspace.cache / "spill"
     spills.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=spills) as spill:
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
-        if workspace.settings.memory_limit:
-            config["memory_limit"] = workspace.settings.memory_limit
+        limits = {"memory_limit": workspace.settings.memory_limit, "threads": threads}
+        config |= {name: limit for name, limit in limits.items() if limit}
         with duckdb.connect(config=config) as connection:
-            connection.execute("set enable_progress_bar = false")
+            connection.execute("set enable_progress_bar = false;" + text("macros"))
             connection.execute("set TimeZone = ?", [workspace.settings.timezone])
             yield Database(connection)

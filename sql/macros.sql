@@ -5,5 +5,5 @@ create macro text_key(text) as ('0x' || md5(text)[:15])::bigint;
 
 -- A weight that halves with age, in billionths: integers sum to the same in any order.
 create macro fade(moment, cut, half_life_days) as
-    (1e9 * pow(0.5, (epoch_us(cut::timestamp) - epoch_us(moment)) / 864e8 / half_life_days))
+    (1e9 * exp((epoch_us(moment) - epoch_us(cut::timestamp)) * (ln(2) / 864e8 / half_life_days)))
         ::bigint;

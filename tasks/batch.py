@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,9 +12,13 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from okaeri.errors import InputError, explain
+from okaeri.models.choice import Choice
+from okaeri.models.ragged import Flags
+from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.answering import Answerer
+from okaeri.tasks.spread import spread
 
 ROWS_AT_ONCE = 100_000
 
@@ -52,11 +57,11 @@ class Export:
             apart = apart | [self.test.arm(user_id) is not None for user_id in known.to_pylist()]
 
         if not apart.all():
-            done = 0
-            for answers in models.recommend_all(k, *self._choice):
-                left_out = apart[done + answers.owner]
-                yield answers.table().filter(~left_out) if left_out.any() else answers.table()
-                done += len(answers.user_ids)
+            choice = models.choose(*self._choice)
+            batches = models.user_batches(k, choice)
+            work = partial(_lists_of_users, models, k, choice)
+            parts = ((users, apart[users.start : users.stop]) for users in batches)
+            yield from spread(self._answerer.workspace, work, parts)
             if not apart.any():
                 return
         users = known.filter(apart).to_pylist()
@@ -99,6 +104,14 @@ class Export:
         if "k" not in request.model_fields_set:
             request.k = k
         return request
+
+
+def _lists_of_users(
+    models: Recommender, k: int, choice: Choice, part: tuple[range, Flags]
+) -> pa.Table:
+    users, left_out = part
+    answers = models.recommend_users(users, k, choice)
+    return answers.table().filter(~left_out[answers.owner]) if left_out.any() else answers.table()
 
 
 def parse_request(given: object, place: str = "Bad request") -> Request:

@@ -34,8 +34,8 @@ def count_transitions(features: Features) -> Path:
     """Which items are opened right after which."""
 
     def build(folder: Path) -> None:
-        with features.open() as (db, parameters):
-            store(db, "blend/transitions", folder / "transitions", **parameters)
+        with features.open() as db:
+            store(db, "blend/transitions", folder / "transitions", **features.parameters)
 
     return cached(features.workspace, "transitions", features.folder.name, build)
 

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from okaeri import models, sql
@@ -18,7 +21,7 @@ def digest(*values: object) -> str:
 
 
 @cache
-def _code() -> str:
+def code_digest() -> str:
     """An upgrade, or an edit to a query, is a change of input too."""
     packages = (Path(file).parent for file in (models.__file__, sql.__file__, __file__))
     files = sorted(f for p in packages for f in p.rglob("*") if f.suffix in (".py", ".sql"))
@@ -27,13 +30,21 @@ def _code() -> str:
 
 def cached(workspace: Workspace, name: str, inputs: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills. Name an earlier step among the inputs by its folder's name."""
-    folder = workspace.cache / "steps" / f"{name}-{digest(_code(), inputs)}"
+    folder = workspace.cache / "steps" / f"{name}-{digest(code_digest(), inputs)}"
     if not folder.is_dir():
         with atomic(folder) as draft:
             draft.mkdir()
             build(draft)
     os.utime(folder)
     return folder
+
+
+def cached_rows(
+    workspace: Workspace, name: str, inputs: object, query: Callable[[], pa.Table]
+) -> list[dict[str, Any]]:
+    """The same, for a small table that takes a scan of the log."""
+    folder = cached(workspace, name, inputs, lambda to: pq.write_table(query(), to / "rows"))
+    return pq.ParquetFile(folder / "rows").read().to_pylist()
 
 
 def prune(workspace: Workspace, unused_since: float) -> None:

@@ -52,8 +52,8 @@ def _evaluate(plan: Plan, recommender: Recommender, replay: Replay) -> Evaluatio
     scores: list[Score] = []
     headlines: dict[Choice, Floats] = {}
     on_offer = max(1, len(recommender.shelf.by_popularity))
-    for choice in plan.choices:
-        answers = recommender.recommend(replay.requests, *choice)
+    compared = recommender.compare(replay.requests, plan.choices)
+    for choice, answers in zip(plan.choices, compared, strict=True):
         outcome = Outcome.of(replay, answers)
         headlines[choice] = outcome.headline(plan.goal)
         top = answers.rank <= TOP

@@ -1,22 +1,30 @@
-"""Runs the feature SQL for one cut."""
+"""Runs the feature SQL for one cut: number the ids, work through the users, then the items."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import pyarrow as pa
 
+from okaeri.files import atomic, flush
 from okaeri.models.catalogue import Catalogue
 from okaeri.models.state import HISTORY_LENGTH, VISIT_GAP, Facts, State
-from okaeri.models.store import write_table
-from okaeri.sql import Database
+from okaeri.models.store import join_tables, write_table
+from okaeri.sql import Database, connect
 from okaeri.tasks.cache import cached
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.past import CRAWLER_EVENTS, open_past, parquet
+from okaeri.tasks.past import CRAWLER_EVENTS, open_past
 from okaeri.tasks.results import Cut
+from okaeri.tasks.spread import local_threads, spread
 from okaeri.workspace import Workspace
+
+PART_EVENTS = (100_000, 500_000)
+"""The least and the most in a part. Small ones stay in the processor's cache, and so run faster."""
 
 _CONSTANTS = {
     "crawler_events": CRAWLER_EVENTS,
@@ -26,7 +34,7 @@ _CONSTANTS = {
     "coview_pairs": 5_000_000,
     "links_kept": 50,
 }
-_HANDED_ON = ("users", "items", "views")
+_HANDED_ON = ("users", "items", "conversions")
 
 
 @dataclass(frozen=True)
@@ -47,16 +55,27 @@ class Features:
         """Names that came with the events describe items, but do not say which are on offer."""
         return Catalogue(self.logs.items if self.workspace.settings.items else None)
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What queries may use."""
+        return _CONSTANTS | Facts.read(self.state_folder).model_dump() | self.cut.model_dump()
+
+    @property
+    def view_files(self) -> list[Path]:
+        """The rows of `views.sql` for each part, in the order of their users."""
+        return sorted(self.folder.glob("views-*.parquet"))
+
     def state(self) -> State:
         return State(self.state_folder)
 
     @contextmanager
-    def open(self) -> Iterator[tuple[Database, dict[str, Any]]]:
-        """The past, with `users`, `items` and `views`, and the parameters that queries may use."""
-        with open_past(self.workspace, self.logs, self.cut.day) as db:
+    def open(self, threads: int | None = None) -> Iterator[Database]:
+        """The past, with `users`, `items`, `conversions` and `views`."""
+        with open_past(self.workspace, self.logs, self.cut.day, threads) as db:
             for table in _HANDED_ON:
-                parquet(db, self.folder / f"{table}.parquet").create_view(table)
-            yield db, _parameters(self.cut, Facts.read(self.state_folder))
+                db.read(self.folder / f"{table}.parquet").create_view(table)
+            db.read(*self.view_files).create_view("views")
+            yield db
 
 
 def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
@@ -64,22 +83,15 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
     settings = workspace.settings
 
     def build(folder: Path) -> None:
-        with open_past(workspace, logs, cut.day) as db:
-            stated_dwell = db.connection.table("events").filter("dwell_seconds is not null")
-            facts = Facts(
-                as_of=cut.day,
-                timezone=settings.timezone,
-                has_catalogue=settings.items is not None,
-                has_dwell=bool(stated_dwell.limit(1).fetchall()),
-                conversions_are_views=cut.view_event == "conversion",
-                heat_half_life_days=4 * cut.horizon_days,
-                areas=settings.areas,
-            )
-            parameters = _parameters(cut, facts)
-            for table in _HANDED_ON:
-                db.create(f"features/{table}", **parameters)
-                db.connection.table(table).to_parquet(str(folder / f"{table}.parquet"))
-            _write_state(db, parameters, facts, folder / "state")
+        features = Features(workspace, logs, cut, folder)
+        with TemporaryDirectory(dir=folder) as scratch:
+            parts = _number(features, Path(scratch))
+            profiles = list(spread(workspace, partial(_profile_users, features), parts))
+            with ThreadPoolExecutor(1) as beside:
+                # One waits for the disk, and the other for the processor.
+                joined = beside.submit(_join, features.state_folder, profiles)
+                _profile_items(features, profiles)
+                joined.result()
 
     inputs = (cut, settings.timezone, settings.areas, settings.items is None)
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
@@ -90,22 +102,74 @@ def store(db: Database, query: str, path: Path, /, **parameters: Any) -> None:
     write_table(path, db.run(query, **parameters).to_arrow_reader())
 
 
-def _parameters(cut: Cut, facts: Facts) -> dict[str, Any]:
-    return _CONSTANTS | facts.model_dump() | cut.model_dump()
+def _number(features: Features, scratch: Path) -> list[Path]:
+    """Give users and items their numbers, and deal the views out into a folder for each part."""
+    workspace, settings, cut = features.workspace, features.workspace.settings, features.cut
+    features.state_folder.mkdir()
+    with open_past(workspace, features.logs, cut.day) as db:
+        events = db.connection.table("events")
+        Facts(
+            as_of=cut.day,
+            timezone=settings.timezone,
+            has_catalogue=settings.items is not None,
+            has_dwell=bool(events.filter("dwell_seconds is not null").limit(1).fetchall()),
+            conversions_are_views=cut.view_event == "conversion",
+            heat_half_life_days=4 * cut.horizon_days,
+            areas=settings.areas,
+        ).write(features.state_folder)
+        least, most = PART_EVENTS
+        part_events = min(max(least, len(events) // local_threads(workspace) + 1), most)
+        parameters = features.parameters | {"part_events": part_events}
+        for table in _HANDED_ON:
+            db.create(f"features/{table}", **parameters)
+            db.write(table, features.folder / f"{table}.parquet")
+        db.write_partitions("features/numbered_views", scratch, **parameters)
+        if not any(scratch.iterdir()):
+            (scratch / "part=0").mkdir()
+            db.create("features/numbered_views", **parameters)
+            db.write("numbered_views", scratch / "part=0" / "none.parquet")
+    return sorted(scratch.iterdir(), key=_part_number)
 
 
-def _write_state(db: Database, parameters: dict[str, Any], facts: Facts, folder: Path) -> None:
-    folder.mkdir()
-    facts.write(folder)
-    for table in ("profile", "purchases", "popularity"):
-        db.create(f"features/{table}", **parameters)
-    for table in ("purchases", "popularity"):
-        write_table(folder / table, db.connection.table(table).to_arrow_reader())
-    store(db, "features/stored_profile", folder / "profile")
-    for table in ("history", "coviews", "searched_areas", "area_popularity"):
-        store(db, f"features/{table}", folder / table, **parameters)
-    db.connection.execute("set arrow_large_buffer_size = true")
-    for table in ("users", "items"):
-        rows = db.run(f"features/stored_{table}").to_arrow_table().combine_chunks()
-        with pa.ipc.new_file(folder / f"{table}.arrow", rows.schema) as writer:
-            writer.write_table(rows)
+def _part_number(part: Path) -> int:
+    return int(part.name.removeprefix("part="))
+
+
+def _profile_users(features: Features, part: Path) -> Path:
+    """One part's views, and a folder with its profile and its history."""
+    parameters, out = features.parameters, Path(mkdtemp(dir=part))
+    with connect(features.workspace, threads=1) as db:
+        db.read(*part.glob("*.parquet")).create_view("numbered_views")
+        db.create("features/views", **parameters)
+        with atomic(features.folder / f"views-{_part_number(part):06}.parquet") as draft:
+            db.write("views", draft)
+        store(db, "features/history", out / "history", **parameters)
+        db.create("features/profile", **parameters)
+        db.write("profile", out / "profile.parquet")
+        # `days` is left to the moment of each request.
+        stored = db.connection.table("profile").select("* exclude (days)")
+        write_table(out / "profile", stored.to_arrow_reader())
+    return out
+
+
+def _join(state: Path, parts: list[Path]) -> None:
+    for table in ("profile", "history"):
+        join_tables(state / table, [part / table for part in parts])
+        flush(state / f"{table}.npy")
+
+
+def _profile_items(features: Features, parts: list[Path]) -> None:
+    """What is known of each item, and the state's other small tables."""
+    parameters, state = features.parameters, features.state_folder
+    with features.open() as db:
+        db.read(*(part / "profile.parquet" for part in parts)).create_view("profile")
+        for table in ("purchases", "popularity"):
+            db.create(f"features/{table}", **parameters)
+            write_table(state / table, db.connection.table(table).to_arrow_reader())
+        for table in ("coviews", "searched_areas", "area_popularity"):
+            store(db, f"features/{table}", state / table, **parameters)
+        db.connection.execute("set arrow_large_buffer_size = true")
+        for table in ("users", "items"):
+            rows = db.run(f"features/stored_{table}").to_arrow_table().combine_chunks()
+            with pa.ipc.new_file(state / f"{table}.arrow", rows.schema) as writer:
+                writer.write_table(rows)

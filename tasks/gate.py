@@ -8,12 +8,15 @@ from datetime import date, timedelta
 from pathlib import Path
 from statistics import median
 
+import pyarrow as pa
+
 from okaeri import sql
 from okaeri.errors import InputError, OkaeriError
 from okaeri.models.choice import WITH_SEARCH
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.version import read_manifest
+from okaeri.tasks.cache import cached_rows
 from okaeri.tasks.listing import accept_items
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.outcome import Check, with_interval
@@ -128,12 +131,15 @@ def objections(checks: Sequence[Check], first_version: bool) -> list[str]:
 
 
 def _volumes(workspace: Workspace, files: Sequence[Path], until: date) -> dict[date, Volume]:
+    def count() -> pa.Table:
+        with sql.connect(workspace) as db:
+            db.read(*files).create_view("log")
+            return db.run("ops/hourly_volume", until=until).to_arrow_table()
+
     volumes: dict[date, Volume] = defaultdict(Volume)
-    with sql.connect(workspace) as database:
-        hours = database.run("ops/hourly_volume", files=list(map(str, files)), until=until)
-        for day, hour, rows, users in hours.fetchall():
-            volumes[day].rows[hour] = rows
-            volumes[day].users[hour] = users
+    for row in cached_rows(workspace, "hours", ([file.name for file in files], until), count):
+        volumes[row["day"]].rows[row["hour"]] = row["rows"]
+        volumes[row["day"]].users[row["hour"]] = row["users"]
     return dict(volumes)
 
 

@@ -43,15 +43,19 @@ def fit_network(
 
 
 def _trend(features: Features) -> Trend:
-    with features.open() as (db, parameters):
-        visits = db.run("neural/daily_visitors", trend_days=MEMORY_DAYS, **parameters).fetchnumpy()
+    with features.open() as db:
+        visits = db.run(
+            "neural/daily_visitors", trend_days=MEMORY_DAYS, **features.parameters
+        ).fetchnumpy()
     state = features.state()
     return Trend(visits, len(state.items), state.cut)
 
 
 def next_item_examples(features: Features) -> Examples:
-    with features.open() as (db, parameters):
-        rows = db.run("neural/next_item_examples", most_examples=MOST_EXAMPLES, **parameters)
+    with features.open() as db:
+        rows = db.run(
+            "neural/next_item_examples", most_examples=MOST_EXAMPLES, **features.parameters
+        )
         examples, views = (
             rows.fetchnumpy(),
             db.connection.table("views").select("item, moment").fetchnumpy(),

@@ -1,6 +1,5 @@
 """The one place where the future is cut off. Every query that learns reads the logs through it."""
 
-import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from okaeri.sql import Database, connect, text
+from okaeri.sql import Database, connect
 from okaeri.tasks.logs import Logs
 from okaeri.workspace import Workspace
 
@@ -22,23 +21,18 @@ _NO_ITEMS = """select '' as item_id, '' as title,
 
 
 @contextmanager
-def open_past(workspace: Workspace, logs: Logs, before: date) -> Iterator[Database]:
+def open_past(
+    workspace: Workspace, logs: Logs, before: date, threads: int | None = None
+) -> Iterator[Database]:
     """`events` and `searches` strictly before that day, with `item_file` and `user_file`."""
     earlier = duckdb.ColumnExpression("timestamp") < duckdb.ConstantExpression(before)
-    with connect(workspace) as db:
-        db.connection.execute(text("macros"))
+    with connect(workspace, threads) as db:
 
         def read(files: Sequence[Path | None], otherwise: str) -> duckdb.DuckDBPyRelation:
-            return parquet(db, *filter(None, files)) if any(files) else db.connection.sql(otherwise)
+            return db.read(*filter(None, files)) if any(files) else db.connection.sql(otherwise)
 
-        parquet(db, *logs.events).filter(earlier).create_view("events")
+        db.read(*logs.events).filter(earlier).create_view("events")
         read(logs.searches, _NO_SEARCHES).filter(earlier).create_view("searches")
         read([logs.items], _NO_ITEMS).create_view("item_file")
         read([logs.users], _NO_USERS).create_view("user_file")
         yield db
-
-
-def parquet(db: Database, *files: Path) -> duckdb.DuckDBPyRelation:
-    # Folders above the workspace may have names such as `a[1]` or `day=1`, which mean nothing here.
-    paths = [glob.escape(str(file)) for file in files]
-    return db.connection.read_parquet(paths, hive_partitioning=False)

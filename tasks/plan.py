@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, Self
+
+import pyarrow as pa
 
 from okaeri.errors import InputError
 from okaeri.models.choice import WITH_SEARCH, Choice
 from okaeri.models.registry import MODELS
 from okaeri.settings import Goal, Settings
-from okaeri.tasks.cache import digest
+from okaeri.tasks.cache import cached_rows, digest
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.past import open_past
 from okaeri.tasks.results import Cut, Plan
@@ -27,6 +29,15 @@ class _Days:
 
     rows: list[dict[str, Any]]
 
+    @classmethod
+    def of(cls, workspace: Workspace, logs: Logs, limit: date) -> Self:
+        def count() -> pa.Table:
+            with open_past(workspace, logs, limit) as db:
+                return db.run("days").to_arrow_table()
+
+        files = [file.name for file in (*logs.events, *logs.searches)]
+        return cls(cached_rows(workspace, "days", (files, limit), count))
+
     def total(self, column: str, since: date, until: date) -> int:
         return sum(row[column] for row in self.rows if since <= row["day"] < until)
 
@@ -40,8 +51,7 @@ def plan_run(
     """Choose the as-of date, the days held out for scoring, and what to train."""
     settings, names = workspace.settings, _with_what_they_need(models)
     limit = as_of or workspace.now().date()
-    with open_past(workspace, logs, limit) as db:
-        days = _Days(db.records("days"))
+    days = _Days.of(workspace, logs, limit)
     active = [row["day"] for row in days.rows if row["views"] or row["conversions"]]
     if active and not as_of:
         as_of = _after(active[-1], 1)

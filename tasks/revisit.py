@@ -1,20 +1,23 @@
 """Counts revisits, and smooths the counts into the table."""
 
+import warnings
 from datetime import date, timedelta
-from math import ceil, isfinite
+from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
 from okaeri.models.revisit import axes
 from okaeri.models.revisit.table import RevisitTable, cell
 from okaeri.settings.models import Revisit
-from okaeri.sql import Database
+from okaeri.sql import Database, connect
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
-from okaeri.tasks.past import parquet
+from okaeri.tasks.spread import spread
 from okaeri.workspace import Workspace
 
 _VIEWS_COUNTED = 2_000_000
@@ -27,9 +30,11 @@ def count_revisits(features: Features) -> Path:
     settings = features.workspace.settings.revisit
 
     def build(folder: Path) -> None:
-        with features.open() as (db, parameters):
-            _label(db, features, parameters)
-            _count(db, settings).write(folder)
+        with features.open() as db:
+            label = partial(_label_users, features, views=len(db.connection.table("views")))
+            labels = pa.concat_tables(spread(features.workspace, label, features.view_files))
+            db.connection.register("labels", labels)
+            _count(db, labels, settings).write(folder)
 
     return cached(features.workspace, "counts", (features.folder.name, settings), build)
 
@@ -52,17 +57,19 @@ def smooth_counts(workspace: Workspace, counts: Path) -> Path:
     return cached(workspace, "revisit", counts.name, build)
 
 
-def _label(db: Database, features: Features, parameters: dict[str, Any]) -> None:
-    """Make `labels` from result windows that lie back to back, ending at the cut."""
-    views = parquet(db, features.folder / "views.parquet")
-    size = max(1, len(views))
-    views.filter(f"user % {ceil(size / _VIEWS_COUNTED)} = 0").create_view("views")
-    db.create("revisit/conversions")
-    horizon = timedelta(features.cut.horizon_days)
-    for earlier in range(max(1, min(_MOST_CUTS, _VIEWS_COUNTED // size))):
-        until = features.cut.day - earlier * horizon
-        labels = label_window(db, parameters, until - horizon, until)
-        (labels.insert_into if earlier else labels.create)("labels")
+def _label_users(features: Features, part: Path, views: int) -> pa.Table:
+    """One part's labels, from result windows that lie back to back, ending at the cut."""
+    horizon, views = timedelta(features.cut.horizon_days), max(1, views)
+    cuts = max(1, min(_MOST_CUTS, _VIEWS_COUNTED // views))
+    ends = [features.cut.day - earlier * horizon for earlier in range(cuts)]
+    with connect(features.workspace, threads=1) as db:
+        db.read(part).filter(f"user % {ceil(views / _VIEWS_COUNTED)} = 0").create("views")
+        for table in ("items", "conversions"):
+            db.read(features.folder / f"{table}.parquet").create_view(table)
+        return pa.concat_tables(
+            label_window(db, features.parameters, end - horizon, end).to_arrow_table()
+            for end in ends
+        )
 
 
 def label_window(
@@ -74,7 +81,7 @@ def label_window(
     return db.run("revisit/labels", **window)
 
 
-def _count(db: Database, settings: Revisit) -> RevisitTable:
+def _count(db: Database, labels: pa.Table, settings: Revisit) -> RevisitTable:
     rows = db.run("revisit/histograms").fetchnumpy()
     histograms = {
         name: axes.Histogram(
@@ -101,14 +108,13 @@ def _count(db: Database, settings: Revisit) -> RevisitTable:
         samples=samples.tolist(),
         revisits=revisits.tolist(),
         gain_ratios=gain_ratios,
-        correlations={
-            feature: dict(zip(histograms, map(_rounded, values), strict=True))
-            for feature, *values in db.run("revisit/correlations").fetchall()
-        },
+        correlations=_correlations(labels, list(histograms)),
         pinned=tuple(axis for axis in ("frequency", "recency") if getattr(settings, axis)),
     )
 
 
-def _rounded(correlation: float | None) -> float:
+def _correlations(labels: pa.Table, names: list[str]) -> dict[str, dict[str, float]]:
     """A feature that never varies correlates with nothing."""
-    return round(correlation, 4) if correlation and isfinite(correlation) else 0.0
+    with warnings.catch_warnings(action="ignore"):
+        grid = np.nan_to_num(np.corrcoef([labels[name].to_numpy() for name in names])).round(4)
+    return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, grid, strict=True)}

@@ -1,6 +1,7 @@
 """Trains the query encoder, and turns the search log into vectors."""
 
 import logging
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from okaeri.models.neural.encoder import Encoder, normalise
 from okaeri.models.neural.searches import Timing
 from okaeri.models.neural.weights import Training, write_weights
-from okaeri.models.ragged import Ints
+from okaeri.models.ragged import Floats, Ints
 from okaeri.models.store import text_key
 from okaeri.sql import Database
 from okaeri.tasks.cache import cached
@@ -19,6 +20,7 @@ from okaeri.tasks.logs import Logs
 from okaeri.tasks.past import open_past
 from okaeri.tasks.plan import OBSERVED_DAYS
 from okaeri.tasks.results import Cut
+from okaeri.tasks.spread import spread
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,18 @@ log = logging.getLogger(__name__)
 _MOST_PAIRS = 500_000
 _MOST_ITEMS = 10_000
 """Each has a vector that every step updates, and the rare ones teach little about queries."""
+_QUERIES_A_PART = 10_000
+
+
+@dataclass(frozen=True, repr=False)
+class _Queries:
+    """Not a plain list, which Dask would print in its log if the work failed."""
+
+    encoder: Path
+    texts: list[str]
+
+    def encode(self) -> Floats:
+        return Encoder(self.encoder).encode(self.texts)
 
 
 def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
@@ -64,18 +78,23 @@ def encode_searches(features: Features, encoder: Path) -> Path:
     timing = Timing(live=settings.search_timing == "live", days=settings.neural.search_days)
 
     def build(folder: Path) -> None:
-        with features.open() as (db, parameters):
+        with features.open() as db:
             keys, queries = _number_queries(db, cut.searches_from, cut.searches_until)
-            store(db, "neural/user_searches", folder / "user_searches", **parameters)
+            store(db, "neural/user_searches", folder / "user_searches", **features.parameters)
             db.create(
                 "neural/opened_after_query",
                 since=cut.searches_from,
                 until=cut.searches_until,
-                **parameters,
+                **features.parameters,
             )
-            store(db, "blend/query_items", folder / "query_items", **parameters)
+            store(db, "blend/query_items", folder / "query_items", **features.parameters)
         np.save(folder / "keys.npy", keys)
-        np.save(folder / "vectors.npy", Encoder(encoder).encode(queries))
+        parts = (
+            _Queries(encoder, queries[start : start + _QUERIES_A_PART])
+            for start in range(0, max(1, len(queries)), _QUERIES_A_PART)
+        )
+        vectors = list(spread(features.workspace, _Queries.encode, parts))
+        np.save(folder / "vectors.npy", np.concatenate(vectors))
         (folder / "timing.json").write_text(timing.model_dump_json(), encoding="utf-8")
 
     inputs = (features.folder.name, encoder.name, timing)

@@ -36,8 +36,8 @@ class SeenFirst(Model):
 
         seeds = seen.where((slots.missing[seen.owner] > 0) & (place(seen.owner) < _COVIEW_SEEDS))
         pairs, score = sources.linked(self.state.coviews, seeds.owner, seeds.item, seeds.score)
-        owner, item = unpair(pairs)
-        yield Offer.of(owner, item, score, Reason.COVIEWED).ranked(self._lately(item))
+        for some in slots.best_then_rest(Offer.of(*unpair(pairs), score, Reason.COVIEWED)):
+            yield some.ranked(self._lately(some.item))
 
     def _lately(self, item: Ints) -> Floats:
         """Recent visitors, fading at the pace of the horizon."""

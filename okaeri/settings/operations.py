@@ -37,6 +37,8 @@ class Operations(Section):
     name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
     """Names the Prefect flow, the MLflow experiment and the registered model. When unset:
     `okaeri`, and on a team's server `okaeri-` and the name of the workspace's folder."""
+    dask_scheduler: str | None = Field(None, pattern=r"^(tcp|tls)://\S+:\d+$")
+    """Such as `tcp://10.0.0.5:8786`. When set, the work for each user is done on that cluster."""
     prefect_port: Port | None = None
     """For the Prefect UI. When unset: the one used last, at first 4200, or else any free one."""
     mlflow_port: Port | None = None

@@ -2,7 +2,7 @@
 with steps as (
     select user, item, moment, lag(item) over () as source, lag(user) over () as source_user,
         lag(moment) over () as source_at
-    from (from views order by position)
+    from views
 ),
 once_a_user as (
     select source, item, max(moment) as moment

@@ -1,11 +1,8 @@
--- One row for each of a user's latest views, newest first.
-with latest as (select user, max(position) as last_position from views group by user)
-select
-    user,
-    item,
-    moment,
-    coalesce(text_key(if(position = last_position, session_id, null)), 0) as session
-from views
-join latest using (user)
-where position > last_position - $history_length
+-- One row for each of a user's latest views, newest first. Only the last needs its session.
+select user, item, moment, if(user = next_user, 0, session) as session
+from (
+    select *, row_number() over () as position, lead(user) over () as next_user
+    from views
+    qualify user is distinct from lead(user, $history_length) over ()
+)
 order by user, position desc

@@ -1,6 +1,6 @@
 -- One row per item seen within the year, ever bought, or listed by the cut.
 with known as (
-    select distinct item_id from events where timestamp >= $observed_from or event = 'conversion'
+    select item_id from events where timestamp >= $observed_from or event = 'conversion'
     union
     select item_id from item_file
     where $has_catalogue and (listed_from is null or listed_from < $day)

@@ -1,4 +1,5 @@
--- One row per user and item viewed before $day: three measures of interest, three of forgetting.
+-- One row per user and item viewed before $day, by user and then the last viewed first.
+-- It has three measures of interest, and three of forgetting.
 with pairs as (
     select
         user,
@@ -13,11 +14,24 @@ with pairs as (
     from views
     where moment < $day
     group by user, item
+),
+latest as (select user, max(last_visit) as latest_visit from pairs group by user),
+ordered as (from pairs join latest using (user) order by user, last_at desc, item),
+-- `view_order` is a dense rank. Counted as the rows stream by, it needs no sort of its own.
+marked as (
+    select
+        *,
+        user is distinct from lag(user) over () as is_first,
+        last_at <> lag(last_at) over () as is_earlier
+    from ordered
+),
+counted as (
+    select *, count(nullif(is_earlier, false)) over (rows unbounded preceding) as steps from marked
 )
 select
-    * exclude (last_visit),
-    (dense_rank() over latest_first)::int as view_order,
-    (max(last_visit) over latest_first - last_visit + 1)::int as session_order,
+    user, item, views, sessions, dwell, heat, first_at, last_at,
+    (steps + 1 - last_value(if(is_first, steps, null) ignore nulls) over (rows unbounded preceding))
+        ::int as view_order,
+    (latest_visit - last_visit + 1)::int as session_order,
     date_diff('day', last_at, $day::date)::int as days
-from pairs
-window latest_first as (partition by user order by last_at desc)
+from counted

@@ -1,17 +1,20 @@
 -- One row per user seen within the year, who ever bought, or who is in the users file.
+-- Users who follow one another make a part, of about the same number of events as any other.
 with active as (
-    select user_id, count(*) as events
+    select user_id, 1 as events
     from events
     where timestamp >= $observed_from or event = 'conversion'
-    group by user_id
     union all
-    select distinct user_id, 0 from searches where timestamp >= $searches_from
+    select user_id, 0 from searches where timestamp >= $searches_from
     union all
     select user_id, 0 from user_file
+),
+counted as (
+    select user_id, sum(events)::bigint as events from active group by user_id order by user_id
 )
 select
-    (row_number() over (order by user_id) - 1)::int as user,
+    (row_number() over () - 1)::int as user,
     user_id,
-    sum(events) > $crawler_events as crawler
-from active
-group by user_id
+    events > $crawler_events as crawler,
+    (sum(if(crawler, 0, events)) over (rows unbounded preceding) // $part_events)::int as part
+from counted

@@ -11,7 +11,7 @@ regexp_replace(x, '^[\s\p{Z}\x00\x{FEFF}\x{200B}]+|[\s\p{Z}\x00\x{FEFF}\x{200B}]
 -- A column that the file lacks is given a type of its own, so that the planner drops its work.
 create macro is_absent(x) as typeof(x) = 'BIT';
 
-create macro as_text(x) as
+create macro as_text(x bit) as null::varchar, (x) as
 list_filter(
     [trimmed(x::varchar)], lambda t: t != '' and not list_contains(getvariable('missing'), t)
 )[1];
@@ -25,8 +25,7 @@ create macro spelt(x) as case
     else x::varchar
 end;
 
-create macro as_id(x) as case
-    when is_absent(x) then null
+create macro as_id(x bit) as null::varchar, (x) as case
     when getvariable('tidy') and not contains(x::varchar, ' ')
         and x::varchar not in getvariable('missing') then x::varchar
     when regexp_full_match(spelt(x), '[\w-]+') and spelt(x) not in getvariable('missing')

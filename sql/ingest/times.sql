@@ -107,11 +107,11 @@ create macro from_any_text(t) as if(
     list_transform([time_parts(t)], lambda p: from_parts(p))[1]
 );
 
-create macro as_time(x) as case
-    when is_absent(x) then null
-    when typeof(x) = 'TIMESTAMP WITH TIME ZONE' then try_cast(x as timestamptz)::timestamp
-    when typeof(x) like 'TIMESTAMP%' or typeof(x) = 'DATE'
-        then from_zoneless(try_cast(x as timestamp))
+-- Chosen by type, so that a column of times is spared the planning of all the above.
+create macro as_time(x bit) as null::timestamp,
+(x timestamptz) as x::timestamp,
+(x timestamp) as from_zoneless(x),
+(x) as case
     when typeof(x) = 'DOUBLE' then from_number(try_cast(x as double))
     when x::varchar like '____-__-_____:__:__'
         then from_zoneless(try_cast(x::varchar as timestamp))

@@ -1,18 +1,19 @@
 -- One row per view to predict, oldest first. Its history is the views at positions from
 -- history_start up to history_end: those strictly earlier, so one instant's views share it.
-with firsts as (select user, min(position) as history_start from views group by user),
+with placed as (select row_number() over () - 1 as position, user, item, moment from views),
+firsts as (select user, min(position) as history_start from placed group by user),
 instants as (
     select user, moment, min(position) as history_end
-    from views
+    from placed
     where moment >= $targets_from
     group by user, moment
 ),
 latest as (
     select distinct target.user, target.moment, target.item, history_start, history_end
-    from views as target
+    from placed as target
     join instants using (user, moment)
     join firsts using (user)
-    left join views as on_screen
+    left join placed as on_screen
         on on_screen.position = history_end - 1 and on_screen.user = target.user
     where target.item is distinct from on_screen.item
     order by target.moment desc, target.user, target.item

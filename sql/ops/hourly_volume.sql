@@ -4,7 +4,7 @@ select
     hour("timestamp") as hour,
     count(*) as "rows",
     approx_count_distinct(user_id) as users
-from read_parquet($files)
+from log
 where "timestamp" < $until
 group by all
 order by day, hour

@@ -94,4 +94,4 @@ def _parts(
     areas = workspace.settings.areas if kind in ("searches", "items") else ()
     with open_shelf(workspace.cache / "ingest" / kind) as shelf:
         origin = Origin(kind, source, workspace.root, areas) if source else None
-        yield read_parts(origin, reader, shelf) if origin else None
+        yield read_parts(workspace, origin, reader, shelf) if origin else None

@@ -53,7 +53,8 @@ def read_counts(file: Path, encoding: str = "utf-8") -> Counts:
             if name.lower() != "probability"
         ]
         connection.execute(f"""
-            create table counts as from (select row_number() over () as row, * from parsed)
+            create table counts as
+            from (select row_number() over () as row, * from ({opened.parsed}))
             where fault is distinct from 'blank' limit {MOST_CELLS + 1}""")
         for example in opened.table.rejects()[1]:
             raise InputError(f"{file}, {example}. Mend that line.")

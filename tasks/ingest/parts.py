@@ -1,21 +1,27 @@
 """All files of one source, each read once, and the verdict on what could not be read."""
 
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from okaeri.errors import InputError
+from okaeri.sql import connect
 from okaeri.tasks.ingest import date_order
 from okaeri.tasks.ingest.cache import Entry, Facts, Shelf, stamp
 from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.reader import UNREADABLE, Reader
+from okaeri.tasks.spread import local_threads
+from okaeri.workspace import Workspace
 
 _FEW = 10
 """So many unreadable rows in one file are judged by the whole source alone."""
+_MOST_READERS = 4
 
 
 class _File(NamedTuple):
@@ -44,7 +50,7 @@ class Parts:
         return [path.stem for path in self.paths]
 
 
-def read_parts(origin: Origin, reader: Reader, shelf: Shelf) -> Parts:
+def read_parts(workspace: Workspace, origin: Origin, reader: Reader, shelf: Shelf) -> Parts:
     parts = Parts(origin, reader, shelf)
     if origin.source.path:
         files, passed_over = origin.files()
@@ -58,11 +64,12 @@ def read_parts(origin: Origin, reader: Reader, shelf: Shelf) -> Parts:
         reader.run_sql(origin, files[0])
     stamps = [stamp(file) for file in files]
     found = list(map(_File, files, stamps, shelf.digests(files)))
-    entries = {file: _read(parts, origin, file) for file in found}
+    entries = _read_all(workspace, parts, origin, found)
     if dates := {date for entry in entries.values() for date in _unordered_dates(entry)}:
         order, is_certain = date_order.decide(origin, dates)
         ordered = replace(origin, source=origin.source.model_copy(update={"date_order": order}))
-        entries |= {f: _read(parts, ordered, f) for f in found if _unordered_dates(entries[f])}
+        unordered = [file for file in found if _unordered_dates(entries[file])]
+        entries |= _read_all(workspace, parts, ordered, unordered)
         parts.report["date_order"] = order if is_certain else None
     parts.entries = {origin.label(file.path): entry for file, entry in entries.items()}
     _refuse_unreadable(parts)
@@ -70,9 +77,34 @@ def read_parts(origin: Origin, reader: Reader, shelf: Shelf) -> Parts:
     return parts
 
 
-def _read(parts: Parts, origin: Origin, file: _File) -> Entry:
+def _read_all(
+    workspace: Workspace, parts: Parts, origin: Origin, files: list[_File]
+) -> dict[_File, Entry]:
+    """DuckDB reads a small file on one core, so several are read at once. Copies are read once."""
+    distinct = sorted({file.digest: file for file in reversed(files)}.values())
+    idle: SimpleQueue[Reader] = SimpleQueue()
+    idle.put(parts.reader)
+
+    def read(file: _File) -> Entry:
+        reader = idle.get()
+        try:
+            return _read(reader, parts.shelf, origin, file)
+        finally:
+            idle.put(reader)
+
+    threads = min(len(distinct), local_threads(workspace), _MOST_READERS) if distinct[1:] else 1
+    with ExitStack() as stack:
+        for _ in range(threads - 1):
+            idle.put(Reader(stack.enter_context(connect(workspace)), parts.reader.timezone))
+        # On this thread, Ctrl-C need not wait for the end of one long file.
+        each = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
+        entries = dict(zip((file.digest for file in distinct), each(read, distinct), strict=True))
+    return {file: entries[file.digest] for file in files}
+
+
+def _read(reader: Reader, shelf: Shelf, origin: Origin, file: _File) -> Entry:
     """A part depends on what the settings come to for its file, not on how they are written."""
-    reader, shelf, label = parts.reader, parts.shelf, origin.label(file.path)
+    label = origin.label(file.path)
     how = origin.source.model_dump(exclude={"path", "columns", "unreadable_share"})
     ingredients = [origin.kind, file.digest, how, reader.timezone]
     with ExitStack() as stack:

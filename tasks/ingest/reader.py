@@ -30,7 +30,7 @@ _GA4 = {"event_name", "event_timestamp", "event_params", "user_pseudo_id"}
 
 @dataclass
 class Opened:
-    """A file, as the view `parsed`: our columns, the others in the list `extras`, and `fault`."""
+    """A file, with its columns recognised."""
 
     table: Table
     form: str
@@ -38,11 +38,14 @@ class Opened:
     names: list[str]
     columns: dict[str, str]
     extras: list[str]
+    parsed: str
+    """A query for our columns, the others in the list `extras`, and `fault`. It is slow to plan,
+    so it is no view, which would be planned once more."""
 
     def first_faults(self, faults: list[str]) -> list[tuple[str, str]]:
         """The place and the fault of the first few rows that have one of these."""
         found = self.table.connection.execute(
-            f"""from (select row_number() over (), fault from parsed)
+            f"""from (select row_number() over (), fault from ({self.parsed}))
             where list_contains(?, fault) limit {EXAMPLES}""",
             [faults],
         ).fetchall()
@@ -85,19 +88,20 @@ class Reader:
             self.connection.execute(f"""
                 set variable time_header = {literal(columns.get("timestamp", ""))};
                 create or replace view cells as
-                select {", ".join(cells)}, [{", ".join(listed)}]::varchar[] as extras from source;
-                create or replace view parsed as {sql.text(f"ingest/{origin.kind}")}
+                select {", ".join(cells)}, [{", ".join(listed)}]::varchar[] as extras from source
             """)
             if form == "plain":
                 table.refuse_cut_cell(columns)
-            yield Opened(table, form, names, columns, list(extras))
+            yield Opened(
+                table, form, names, columns, list(extras), sql.text(f"ingest/{origin.kind}")
+            )
 
     def write_part(self, origin: Origin, opened: Opened, out: Path) -> Facts:
         self._faults.clear()
         extras = (f", extras[{i}] as {quoted(name)}" for i, name in enumerate(opened.extras, 1))
         # One pass both keeps the good rows and counts the others.
         usable = f"""
-            select * exclude (extras, fault) {"".join(extras)} from parsed
+            select * exclude (extras, fault) {"".join(extras)} from ({opened.parsed})
             where case when fault is null then true else tally(fault) end"""
         with _blaming_sql(origin):
             rows = write_parquet(self.connection, usable, out)

@@ -75,7 +75,7 @@ def test_lists_are_full_ordered_explained_and_listed(recommender, requests, on_o
 def test_a_list_does_not_depend_on_the_rest_of_the_batch(recommender, requests, choice):
     together = recommender.recommend(requests, *choice).lists()
     assert together == [recommender.recommend([r], *choice).lists()[0] for r in requests]
-    everyone = next(recommender.recommend_all(10, *choice))
+    everyone = recommender.recommend_users(recommender.user_batches(10, choice)[0], 10, choice)
     assert everyone.lists()[:20] == together[-20:]
     assert recommender.recommend([], *choice).table().num_rows == 0
 

@@ -195,7 +195,7 @@ def test_a_query_leads_to_the_first_item_opened_after_it_within_half_an_hour(tmp
     opened += [("v", "in time", 30), ("w", "too late", 30.1)]
     events = views(*((user, item, at(0, minute)) for user, item, minute in opened))
     searches = {"user_id": list("uvw"), "timestamp": at(0), "query": "q"}
-    with features_at(tmp_path, at(1), events, searches=searches).open() as (db, parameters):
+    with features_at(tmp_path, at(1), events, searches=searches).open() as db:
         db.connection.execute("create table queries as select 'q' as query, 0 as number")
-        rows = db.records("neural/opened_after_query", since=at(0), until=at(1), **parameters)
+        rows = db.records("neural/opened_after_query", since=at(0), until=at(1), view_event="view")
     assert sorted(row["item_id"] for row in rows) == ["first", "in time"]

@@ -1,0 +1,12 @@
+-- One row per view within the year, with numbers for its ids. Session 0 is none.
+select
+    part,
+    user,
+    item,
+    timestamp as moment,
+    coalesce(text_key(session_id), 0) as session,
+    (1000 * dwell_seconds)::bigint as stated_dwell_ms
+from events
+join users using (user_id)
+join items using (item_id)
+where event = $view_event and timestamp >= $observed_from and not crawler
