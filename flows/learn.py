@@ -1,6 +1,5 @@
 """The two fits of a training run: one to be scored, and one to be published."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +28,7 @@ def try_out(workspace: Workspace, logs: Logs, plan: Plan) -> Trial:
     """Fit on what came before the last days, and score every model on those days."""
     replay = step(replay_days)(workspace, logs, plan.trial, plan.final.day)
     features = step(make_features)(workspace, logs, plan.trial)
-    parts = _fit(features, plan, epochs={})
+    parts = _fit(features, plan)
     blends = {
         choice.part: step(fit_blend, f"fit blend {choice.variant}")(
             features, plan, parts, replay, choice
@@ -44,10 +43,11 @@ def try_out(workspace: Workspace, logs: Logs, plan: Plan) -> Trial:
 def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: Trial) -> dict[str, Path]:
     """The parts of a version, fitted on everything."""
     features = step(make_features)(workspace, logs, plan.final)
-    return _fit(features, plan, trial.findings.epochs) | trial.rankers
+    return _fit(features, plan) | trial.rankers
 
 
-def _fit(features: Features, plan: Plan, epochs: Mapping[str, int]) -> dict[str, Path]:
+def _fit(features: Features, plan: Plan) -> dict[str, Path]:
+    """The same for both fits, so one night's final fit is the next one's trial, from the cache."""
     workspace, logs, cut = features.workspace, features.logs, features.cut
     parts = {"state": features.state_folder}
     if plan.of("revisit"):
@@ -58,7 +58,7 @@ def _fit(features: Features, plan: Plan, epochs: Mapping[str, int]) -> dict[str,
             encoder = parts["encoder"] = step(fit_encoder)(workspace, logs, cut)
             searches = parts["searches"] = step(encode_searches)(features, encoder)
         fit_variant = step(fit_network, f"fit network {choice.variant}")
-        parts[choice.part] = fit_variant(features, searches, encoder, epochs.get(choice.part))
+        parts[choice.part] = fit_variant(features, searches, encoder)
     if plan.of("blend"):
         parts["transitions"] = step(count_transitions)(features)
     return parts

@@ -16,10 +16,8 @@ from okaeri.tasks.features import Features
 log = logging.getLogger(__name__)
 
 
-def fit_network(
-    features: Features, searches: Path | None, encoder: Path | None, epochs: int | None
-) -> Path:
-    """Learn the next item. Without `epochs`, early stopping finds them."""
+def fit_network(features: Features, searches: Path | None, encoder: Path | None) -> Path:
+    """Learn the next item."""
     settings = features.workspace.settings
 
     def build(folder: Path) -> None:
@@ -34,12 +32,12 @@ def fit_network(
             as_published=settings.neural.recipe == "paper",
             seed=settings.seed,
         )
-        weights, curves = train_network(lessons, settings.neural, settings.seed, epochs)
+        weights, curves = train_network(lessons, settings.neural, settings.seed)
         write_weights(folder, weights)
         Training(curves=curves).write(folder)
 
     inputs = (features.folder.name, searches and searches.name, settings.neural, settings.seed)
-    return cached(features.workspace, "network", (inputs, epochs), build)
+    return cached(features.workspace, "network", inputs, build)
 
 
 def _trend(features: Features) -> Trend:

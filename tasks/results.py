@@ -127,5 +127,5 @@ class Findings(Record, frozen=True):
     table: RevisitTable | None = None
     curves: tuple[Curve, ...] = ()
     epochs: dict[str, int] = {}
-    """What early stopping found, by the name of the part; the final fit repeats it."""
+    """What early stopping found, by the name of the part."""
     blends: tuple[BlendSummary, ...] = ()

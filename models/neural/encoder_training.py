@@ -126,6 +126,6 @@ def train_encoder(
     # Few distinct queries are soon learned, however often they were typed.
     turns = int(np.clip(len(queries) / 8, 100, _MOST_TURNS)) // _EPOCHS
     build = _Turns(encoder.spell(points, alphabet), examples, schedule, seed << 16)
-    fit(learner, batches(range(turns), build, 1), None, epochs, settings.devices)
+    fit(learner, batches(np.arange(turns), build, 1), None, epochs, settings.devices)
     learned = learner.arrays()
     return {name: learned[name] for name in shapes} | {"alphabet": alphabet}, learner.curves()

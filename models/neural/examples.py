@@ -100,9 +100,8 @@ class Lessons:
         self.mean_vector = self._mean_vector()
         self._random = np.random.default_rng(self.seed)
 
-    def count_until(self, end: int) -> None:
-        """Negatives are drawn by their share of these first targets."""
-        counts = np.bincount(self.examples.target[:end], self.weight[:end], len(self.item_row))
+        # Negatives are drawn by their share of the targets.
+        counts = np.bincount(examples.target, self.weight, items)
         share = (counts + 0.2) / (counts + 0.2).sum()
         self.log_share, self._cumulative = np.log(share), share.cumsum()
 

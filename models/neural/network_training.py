@@ -25,14 +25,13 @@ _DECAY_AN_EPOCH = 0.7
 _WEIGHT_DECAY = 0.01
 _INPUT_DROPOUT = 0.45
 _LEAST_GAIN = 0.002
-_MOST_HELD_BACK = 5_000
+_STEPS_AN_EPOCH = 200
+_FEWEST_STEPS = 1_200
+"""Before these, a small log's validation loss stalls by chance, while its lists still improve."""
 _EXCLUDED = -1e4
 
 
 class _NetworkLearner(Learner):
-    learning_rate = _LEARNING_RATE
-    catching_up = False
-
     def _loss(self, lesson: Lesson) -> torch.Tensor:
         weights, history = self.weights, lesson.situation.history
         vectors = embedding(lesson.item_rows, weights["item"], padding_idx=0)
@@ -40,7 +39,7 @@ class _NetworkLearner(Learner):
         bias = lesson.prior + embedding(lesson.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
         own = history.clip(min=0)
         own_vectors = embedding(own, vectors)
-        shown = torch.dropout(own_vectors, _INPUT_DROPOUT, self.training)
+        shown = own_vectors * self._kept(own_vectors) if self.training else own_vectors
         wish, following, bonus = network.forward(torch, weights, lesson.situation, shown)
 
         # The history's items are always in the softmax, each once; the one on screen never.
@@ -66,6 +65,12 @@ class _NetworkLearner(Learner):
         losses = torch.nn.functional.cross_entropy(logits, answer, reduction="none")
         return (losses * lesson.weight).mean() / (1 if self.training else lesson.weight.mean())
 
+    def _kept(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Dropout from random bytes. PyTorch's own takes a fifth of a step's time on a CPU."""
+        words = inputs.new_empty(inputs.numel() // 8, dtype=torch.int64).random_(-(2**63), None)
+        kept = words.view(torch.uint8).view(inputs.shape) >= round(256 * _INPUT_DROPOUT)
+        return kept / (1 - _INPUT_DROPOUT)
+
     def training_step(self, lesson: Lesson, _: int) -> torch.Tensor:
         return self.record("training_loss", self._loss(lesson))
 
@@ -74,45 +79,34 @@ class _NetworkLearner(Learner):
 
     def on_train_epoch_end(self) -> None:
         curves = self.curves()
-        if not self.catching_up:
-            log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
+        log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
         *earlier, last = curves.get("validation_loss", [0])
-        stalled = bool(earlier) and last > min(earlier) - _LEAST_GAIN
+        steps = max(self.global_step, (self.current_epoch + 1) * _STEPS_AN_EPOCH)
+        stalled = steps >= _FEWEST_STEPS and last > min(earlier, default=last) - _LEAST_GAIN
         self.trainer.should_stop = self.trainer.strategy.broadcast(stalled)
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
-            self.parameters(), self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
+            self.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
         return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
 
 
 def train_network(
-    lessons: Lessons, settings: Neural, seed: int, epochs: int | None
+    lessons: Lessons, settings: Neural, seed: int
 ) -> tuple[Weights, dict[str, list[float]]]:
-    """Weights and loss curves, after `epochs` or as many as early stopping allows."""
-    total = len(lessons.weight)
-    size = int(np.clip(total // 200, 64, 1_024))
-    held_back = 0 if epochs else min(total // 10, _MOST_HELD_BACK)
-    earlier, latest = range(total - held_back), range(total - held_back, total)
-    most = epochs or settings.max_epochs
+    """Weights and loss curves, after as many epochs as early stopping allows."""
+    everything = np.arange(len(lessons.weight))
+    # The latest examples teach the most, so only a tenth of their tenth is held back.
+    held_back = everything[len(everything) - len(everything) // 10 :: 10]
+    size = int(np.clip(len(everything) // _STEPS_AN_EPOCH, 64, 1_024))
     losses = ["training_loss", "validation_loss"]
-    learner = _NetworkLearner(_shapes(lessons, settings), losses, most, seed)
+    learner = _NetworkLearner(_shapes(lessons, settings), losses, settings.max_epochs, seed)
     learner.weights["item"].data[0] = 0
-
-    lessons.count_until(len(earlier))
-    validation = batches(latest, lessons, 1_024) if latest else None
-    fit(learner, batches(earlier, lessons, size, shuffle=True), validation, most, settings.devices)
-    curves = learner.curves()
-    epochs = len(curves["training_loss"])
-    if latest:
-        # The examples held back are the freshest, and too good to waste.
-        lessons.count_until(total)
-        learner.learning_rate *= _DECAY_AN_EPOCH**epochs / 2
-        learner.catching_up = True
-        learner.loss_sums.zero_()
-        fit(learner, batches(latest, lessons, size, shuffle=True), None, 1, settings.devices)
-    return _for_serving(learner.arrays(), lessons), curves
+    training = batches(np.delete(everything, held_back), lessons, size, shuffle=True)
+    validation = batches(held_back, lessons, 1_024) if len(held_back) else None
+    fit(learner, training, validation, settings.max_epochs, settings.devices)
+    return _for_serving(learner.arrays(), lessons), learner.curves()
 
 
 def _shapes(lessons: Lessons, settings: Neural) -> Shapes:

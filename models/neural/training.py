@@ -58,18 +58,18 @@ class Learner(lightning.LightningModule):
 
 
 class _Positions(Dataset[int]):
-    def __init__(self, positions: range, build: Callable[[Ints], Any]) -> None:
+    def __init__(self, positions: Ints, build: Callable[[Ints], Any]) -> None:
         self._positions, self._build = positions, build
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def __getitems__(self, chosen: list[int]) -> Any:
-        return self._build(np.array(chosen) + self._positions.start)
+        return self._build(self._positions[chosen])
 
 
 def batches(
-    positions: range, build: Callable[[Ints], Any], size: int, shuffle: bool = False
+    positions: Ints, build: Callable[[Ints], Any], size: int, shuffle: bool = False
 ) -> DataLoader[int]:
     """Batches that `build` makes from the examples' positions."""
     return DataLoader(_Positions(positions, build), size, shuffle, collate_fn=_as_tensors)

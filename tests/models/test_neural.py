@@ -134,7 +134,7 @@ def test_training_that_meets_a_nan_fails_loudly():
 def test_two_processes_train_one_network(tmp_path):
     events, _ = planted_shop()
     features = features_at(tmp_path, at(24), events, {"neural": {"devices": 2}})
-    folder = fit_network(features, None, None, epochs=4)
+    folder = fit_network(features, None, None)
     losses = Training.read(folder).curves["training_loss"]
     assert len(losses) == 4
     assert losses[-1] < losses[0]
