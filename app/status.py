@@ -6,9 +6,9 @@ from okaeri.app.launcher.links import TITLES, print_links
 from okaeri.app.terminal import printable
 from okaeri.errors import VersionError
 from okaeri.models.version import read_manifest
+from okaeri.tasks.ledger import read_ledger
 from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.state import running_urls
-from okaeri.tasks.versions import read_ledger
+from okaeri.tasks.servers import running_urls
 from okaeri.workspace import Workspace
 
 RUN_ENDINGS = ("published", "kept back", "refused", "failed")

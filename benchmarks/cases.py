@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from okaeri.settings import Goal, Settings
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.metrics import Outcome
+from okaeri.tasks.metrics import Ranks
 from okaeri.tasks.plan import plan_run
 from okaeri.tasks.replay import Replay, replay_days
 from okaeri.workspace import Workspace
@@ -71,14 +71,14 @@ class Case:
         lines = (request.model_dump_json(exclude_defaults=True) for request in self.future.requests)
         (self.folder / "requests.jsonl").write_text("\n".join(lines), "utf-8")
 
-    def outcome(self, answers: Path) -> Outcome:
+    def outcome(self, answers: Path) -> Ranks:
         rows, future = pq.read_table(answers), self.future
         request_ids = pa.array([request.request_id for request in future.requests])
         owner = pc.index_in(rows["request_id"].cast(pa.string()), request_ids).to_numpy()
         at, found = future.targets_among(
             owner, rows["item_id"].cast(pa.large_string()).combine_chunks()
         )
-        outcome = Outcome(future, np.where(found, rows["rank"].to_numpy()[at], np.inf))
+        outcome = Ranks(future, np.where(found, rows["rank"].to_numpy()[at], np.inf))
         if self.judge:
             theirs = json.loads(self._ask_judge("score", answers))["all"]
             ours = outcome.metrics(self.goal) | {"mrr_at_20": outcome.headline("next").mean()}

@@ -18,9 +18,9 @@ import httpx
 from benchmarks.services import arguments, listening, scratch_copy, serve_command, wrk
 from okaeri.models.version import read_manifest, write_version
 from okaeri.tasks.ab.control import start
-from okaeri.tasks.posted import Posted
+from okaeri.tasks.ledger import serving_version
 from okaeri.tasks.publishing import roll_back
-from okaeri.tasks.versions import serving_version
+from okaeri.tasks.serving.posted import Posted
 
 
 def post_until_killed(url: str) -> list[str]:

@@ -18,7 +18,7 @@ from benchmarks.services import CONNECTIONS, arguments, listening, scratch_copy,
 from okaeri.errors import InputError
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.state import name_on
+from okaeri.tasks.servers import name_on
 from okaeri.tasks.tracking import connect
 
 JSON = {"content-type": "application/json"}

@@ -17,7 +17,7 @@ import psutil
 
 from okaeri.files import UNFINISHED
 from okaeri.tasks.demo.site import set_up
-from okaeri.tasks.versions import serving_version
+from okaeri.tasks.ledger import serving_version
 
 
 def strays(root: Path) -> list[int]:

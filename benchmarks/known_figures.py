@@ -32,8 +32,7 @@ def main(logs: Path) -> None:
         read = ingest(workspace)
         features = make_features(workspace, read, plan_run(workspace, read).final)
         with features.open() as db:
-            parameters = features.parameters
-            labels = label_window(db, parameters, date(2015, 7, 8), date(2015, 7, 9)).df()
+            labels = label_window(db, date(2015, 7, 8), date(2015, 7, 9)).df()
     for cells in ("days > 0", "days == 1 and views == 1", "days == 1 and views == 2"):
         pairs = labels.query(cells)
         print(f"shop, {cells}: {pairs.revisited.sum():,} of {len(pairs):,} pairs were revisited.")

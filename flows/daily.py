@@ -8,8 +8,8 @@ from okaeri.errors import InputError
 from okaeri.flows.train import Order, plan_and_check, run_lock, run_training
 from okaeri.tasks import schedule
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.locks import locked
 from okaeri.tasks.outcome import Outcome
-from okaeri.tasks.state import locked
 from okaeri.tasks.step import step
 from okaeri.workspace import Workspace
 

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from okaeri.models.choice import WITH_SEARCH
-from okaeri.tasks.blend import CROSS_FITTED, PUBLISHED, count_transitions, fit_blend
+from okaeri.models.model import Model
+from okaeri.models.registry import MODELS
+from okaeri.tasks.blend import CROSS_FITTED, PUBLISHED, fit_blend
 from okaeri.tasks.evaluate import score_models
 from okaeri.tasks.features import Features, make_features
+from okaeri.tasks.learning import learn_model
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.network import fit_network
+from okaeri.tasks.network import fit_network, make_examples
 from okaeri.tasks.replay import replay_days
 from okaeri.tasks.results import Findings, Plan
 from okaeri.tasks.revisit import count_revisits, smooth_counts
@@ -48,17 +51,26 @@ def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: Trial) -> dict[st
 
 def _fit(features: Features, plan: Plan) -> dict[str, Path]:
     """The same for both fits, so one night's final fit is the next one's trial, from the cache."""
-    workspace, logs, cut = features.workspace, features.logs, features.cut
     parts = {"state": features.state_folder}
     if plan.of("revisit"):
-        parts["revisit"] = step(smooth_counts)(workspace, step(count_revisits)(features))
+        parts["revisit"] = step(smooth_counts)(features.workspace, step(count_revisits)(features))
+    if plan.of("neural"):
+        parts |= _fit_neural(features, plan)
+    for name in dict.fromkeys(choice.model for choice in plan.choices):
+        if MODELS[name].learn is not Model.learn:
+            parts[name] = step(learn_model, f"learn {name}")(features, MODELS[name])
+    return parts
+
+
+def _fit_neural(features: Features, plan: Plan) -> dict[str, Path]:
+    examples = step(make_examples)(features)
+    parts: dict[str, Path] = {}
     for choice in plan.of("neural"):
         searches = encoder = None
         if choice.variant == WITH_SEARCH:
-            encoder = parts["encoder"] = step(fit_encoder)(workspace, logs, cut)
-            searches = parts["searches"] = step(encode_searches)(features, encoder)
+            encoder = step(fit_encoder)(features.workspace, features.logs, features.cut)
+            searches = step(encode_searches)(features, encoder)
+            parts |= {"encoder": encoder, "searches": searches}
         fit_variant = step(fit_network, f"fit network {choice.variant}")
-        parts[choice.part] = fit_variant(features, searches, encoder)
-    if plan.of("blend"):
-        parts["transitions"] = step(count_transitions)(features)
+        parts[choice.part] = fit_variant(features, examples, searches, encoder)
     return parts

@@ -15,12 +15,12 @@ from okaeri.interrupts import interruptible
 from okaeri.models.version import write_version
 from okaeri.tasks import ab, gate, publishing
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.locks import locked
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.outcome import Check, Outcome, comparison, conclusions
 from okaeri.tasks.plan import plan_run
 from okaeri.tasks.report import write_report
 from okaeri.tasks.results import Plan
-from okaeri.tasks.state import locked
 from okaeri.tasks.step import step
 from okaeri.tasks.tidy import clear_leftovers, prune_workspace
 from okaeri.tasks.tracking import connect

@@ -166,7 +166,7 @@ class Batch:
         """What happened by the moment asked about. What has no time came just before, in order."""
         now = int(self.moment[owner])
         timed = [
-            (self.state.wall_clock(what.timestamp) if what.timestamp else now + before, what)
+            (self.state.moment(what.timestamp) if what.timestamp else now + before, what)
             for before, what in enumerate(happened, start=-len(happened))
         ]
         return [(moment, what) for moment, what in timed if moment <= now]
@@ -174,9 +174,9 @@ class Batch:
 
 def _moment(state: State, request: Request) -> int:
     if request.timestamp:
-        return max(state.cut, state.wall_clock(request.timestamp))
+        return max(state.cut, state.moment(request.timestamp))
     happened: list[Event | Search] = [*request.events, *request.searches]
-    after = (state.wall_clock(what.timestamp) + 1 for what in happened if what.timestamp)
+    after = (state.moment(what.timestamp) + 1 for what in happened if what.timestamp)
     return max((state.cut, *after))
 
 

@@ -1,14 +1,19 @@
 """What every model is."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from okaeri.models.catalogue import Shelf
 from okaeri.models.choice import ONLY
 from okaeri.models.filling import Step
 from okaeri.models.state import State
+
+if TYPE_CHECKING:
+    from okaeri.sql import Database
 
 Parts = Mapping[str, Path]
 """The folders that a fit made, by name."""
@@ -28,6 +33,10 @@ class Model(ABC):
 
     def __init__(self, parts: Parts, state: State, shelf: Shelf, variant: str) -> None:
         self.parts, self.state, self.shelf, self.variant = parts, state, shelf, variant
+
+    @staticmethod  # noqa: B027
+    def learn(past: Database, folder: Path) -> None:
+        """Optional. Fill a folder, which the model then finds as `self.parts[self.name]`."""
 
     @abstractmethod
     def steps(self) -> Sequence[Step]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pydantic import BaseModel
 
+from okaeri.clock import wall_clock
 from okaeri.models.ragged import Rows
 from okaeri.models.store import MINUTE, Table
 
@@ -70,14 +69,8 @@ class State:
         self.popularity: Rows = Table(folder / "popularity").rows
         """A row for each item, and a last one that stands for every item that is newer."""
 
-    @cached_property
-    def _zone(self) -> ZoneInfo:
-        return ZoneInfo(self.facts.timezone)
-
-    def wall_clock(self, moment: datetime) -> int:
-        if moment.tzinfo:
-            moment = moment.astimezone(self._zone).replace(tzinfo=None)
-        return microseconds(moment)
+    def moment(self, time: datetime) -> int:
+        return microseconds(wall_clock(time, self.facts.timezone))
 
     def user_number(self, user_id: str) -> int:
         """-1 for a new visitor."""

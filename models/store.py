@@ -28,8 +28,9 @@ def read_array(path: Path) -> NDArray[Any]:
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
 
-def write_table(path: Path, batches: pa.RecordBatchReader) -> None:
-    """Stream numbers and times, sorted by their first column, into what `Table` reads."""
+def write_table(path: Path, query: Any) -> None:
+    """Stream a query's numbers and times, sorted by its first column, into what `Table` reads."""
+    batches = pa.RecordBatchReader.from_stream(query)
     key, *fields = batches.schema
     layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
 

@@ -16,7 +16,7 @@ os.environ.update(
 _EXPORTS = {
     "InputError": "okaeri.errors",
     "OkaeriError": "okaeri.errors",
-    "Recommender": "okaeri.tasks.serving",
+    "Recommender": "okaeri.tasks.serving.frames",
     "Request": "okaeri.models.request",
     "Workspace": "okaeri.workspace",
 }

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import tomllib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
+from okaeri.clock import wall_clock
 from okaeri.errors import InputError, explain
 from okaeri.settings import Settings
 
@@ -47,5 +47,7 @@ class Workspace:
         return self.root / "versions"
 
     def now(self) -> datetime:
-        """The workspace's wall clock. Every time inside Okaeri is on it, and carries no zone."""
-        return datetime.now(ZoneInfo(self.settings.timezone)).replace(tzinfo=None)
+        return self.wall_clock(datetime.now(UTC))
+
+    def wall_clock(self, moment: datetime) -> datetime:
+        return wall_clock(moment, self.settings.timezone)

@@ -6,7 +6,7 @@ import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,10 +30,12 @@ def text(name: str) -> str:
 @dataclass(frozen=True)
 class Database:
     connection: duckdb.DuckDBPyConnection
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """What every query may use, besides those of its own call."""
 
     def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyRelation:
         """A file's query. It runs when its rows are fetched."""
-        return self.connection.sql(text(name), params=_mentioned(text(name), parameters))
+        return self.connection.sql(text(name), params=self._values(text(name), parameters))
 
     def create(self, name: str, /, **parameters: Any) -> None:
         """Keep a file's rows as a table of the file's name."""
@@ -46,23 +48,27 @@ class Database:
 
     def read(self, *files: Path) -> duckdb.DuckDBPyRelation:
         """Parquet files, one after another."""
-        # Folders above the workspace may have names such as `a[1]` or `day=1`, which mean nothing.
-        paths = [glob.escape(str(file)) for file in files]
-        return self.connection.read_parquet(paths, hive_partitioning=False)
+        return self.connection.read_parquet(_escaped(files), hive_partitioning=False)
 
     def write(self, table: str, out: Path) -> None:
         self.connection.execute(f'copy "{table}" to ? ({QUICK_PARQUET})', [str(out)]).fetchall()
 
-    def write_partitions(self, name: str, out: Path, /, **parameters: Any) -> None:
+    def write_parts(self, name: str, out: Path) -> None:
         """A file's rows, in a folder for each value of their column `part`."""
         copy = f"copy ({text(name)}) to $out ({QUICK_PARQUET}, partition_by part)"
-        self.connection.execute(copy, _mentioned(copy, parameters | {"out": str(out)})).fetchall()
+        self.connection.execute(copy, self._values(copy, {"out": str(out)})).fetchall()
+
+    def _values(self, query: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        """DuckDB refuses parameters that a query does not mention."""
+        given, mentioned = self.parameters | parameters, set(re.findall(r"\$(\w+)", query))
+        return {name: _escaped(given[name]) for name in mentioned & given.keys()}
 
 
-def _mentioned(query: str, parameters: dict[str, Any]) -> dict[str, Any]:
-    """DuckDB refuses parameters that a query does not mention."""
-    names = set(re.findall(r"\$(\w+)", query))
-    return {name: value for name, value in parameters.items() if name in names}
+def _escaped(value: Any) -> Any:
+    """DuckDB reads a path as a pattern, and a folder may have a name such as `a[1]`."""
+    if isinstance(value, list | tuple):
+        return list(map(_escaped, value))
+    return glob.escape(str(value)) if isinstance(value, Path) else value
 
 
 @contextmanager

@@ -20,24 +20,14 @@ from okaeri.models.ragged import Flags, Floats, Ints, best_first, place
 from okaeri.models.reasons import Reason
 from okaeri.settings import Goal
 from okaeri.tasks.cache import cached
-from okaeri.tasks.features import Features, store
-from okaeri.tasks.metrics import Outcome, interval
+from okaeri.tasks.features import Features
+from okaeri.tasks.metrics import Ranks, interval
 from okaeri.tasks.replay import Replay
 from okaeri.tasks.results import BlendSummary, Plan
 
 CROSS_FITTED, PUBLISHED = "cross-fitted", "published"
 _FOLDS = 3
 _FEWEST_HITS_FOR_TREES = 1_000
-
-
-def count_transitions(features: Features) -> Path:
-    """Which items are opened right after which."""
-
-    def build(folder: Path) -> None:
-        with features.open() as db:
-            store(db, "blend/transitions", folder / "transitions", **features.parameters)
-
-    return cached(features.workspace, "transitions", features.folder.name, build)
 
 
 def fit_blend(features: Features, plan: Plan, parts: Parts, replay: Replay, choice: Choice) -> Path:
@@ -120,7 +110,7 @@ class Pool:
         rank = np.zeros(len(score) + 1)
         rank[best_first(owner, score)] = place(owner) + 1
         rank = np.where(self.target_found, rank[self.target_at], np.inf)
-        return Outcome(self.replay, rank).headline(goal)
+        return Ranks(self.replay, rank).headline(goal)
 
     def source_shares(self) -> tuple[dict[str, float], dict[str, float]]:
         """The share of all targets that each source proposed, and that it alone proposed."""

@@ -2,30 +2,15 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic_core import to_json
 
-from okaeri import models, sql
 from okaeri.files import atomic, remove
+from okaeri.tasks.digests import code_digest, digest
 from okaeri.workspace import Workspace
-
-
-def digest(*values: object) -> str:
-    return sha256(to_json(values)).hexdigest()[:20]
-
-
-@cache
-def code_digest() -> str:
-    """An upgrade, or an edit to a query, is a change of input too."""
-    packages = (Path(file).parent for file in (models.__file__, sql.__file__, __file__))
-    files = sorted(f for p in packages for f in p.rglob("*") if f.suffix in (".py", ".sql"))
-    return digest([sha256(file.read_bytes()).hexdigest() for file in files])
 
 
 def cached(workspace: Workspace, name: str, inputs: object, build: Callable[[Path], None]) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from okaeri.errors import InputError, OkaeriError
-from okaeri.tasks.cache import code_digest
+from okaeri.tasks.digests import code_digest
 from okaeri.workspace import Workspace
 
 PATIENCE_SECONDS = 20

@@ -9,10 +9,10 @@ from okaeri.sql import connect
 from okaeri.tasks.ab.design import all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.posted import Posted
+from okaeri.tasks.ledger import read_ledger
+from okaeri.tasks.locks import locked
 from okaeri.tasks.publishing import prune_versions, serving_manifest, stored_versions
-from okaeri.tasks.state import locked
-from okaeri.tasks.versions import read_ledger
+from okaeri.tasks.serving.posted import Posted
 from okaeri.workspace import Workspace
 
 PATIENCE_SECONDS = 30
@@ -35,8 +35,7 @@ def check_erasable(workspace: Workspace, user_ids: list[str]) -> None:
         ):
             if not files:
                 continue
-            given = {"files": [str(file) for file in files], "user_ids": user_ids}
-            if found := db.run("rows_of_users", **given).fetchall():
+            if found := db.run("rows_of_users", files=files, user_ids=user_ids).fetchall():
                 user_id, rows = found[0]
                 raise InputError(
                     f"{getattr(workspace.settings, kind).path} still has {rows:,} row(s) of user "

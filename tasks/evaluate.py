@@ -12,7 +12,7 @@ from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
 from okaeri.models.revisit.table import RevisitTable
 from okaeri.tasks.features import Features
-from okaeri.tasks.metrics import HEADLINES, TOP, Outcome, interval
+from okaeri.tasks.metrics import HEADLINES, TOP, Ranks, interval
 from okaeri.tasks.replay import Replay
 from okaeri.tasks.results import (
     BlendSummary,
@@ -54,8 +54,8 @@ def _evaluate(plan: Plan, recommender: Recommender, replay: Replay) -> Evaluatio
     on_offer = max(1, len(recommender.shelf.by_popularity))
     compared = recommender.compare(replay.requests, plan.choices)
     for choice, answers in zip(plan.choices, compared, strict=True):
-        outcome = Outcome.of(replay, answers)
-        headlines[choice] = outcome.headline(plan.goal)
+        ranks = Ranks.of(replay, answers)
+        headlines[choice] = ranks.headline(plan.goal)
         top = answers.rank <= TOP
         at, found = replay.targets_among(answers.owner, answers.item_ids)
         coverage = min(1, len(answers.item_ids.filter(top).unique()) / on_offer)
@@ -64,10 +64,10 @@ def _evaluate(plan: Plan, recommender: Recommender, replay: Replay) -> Evaluatio
                 choice=choice,
                 baseline=MODELS[choice.model].baseline,
                 headline=interval(headlines[choice], replay.user, plan.goal),
-                metrics=outcome.metrics(plan.goal) | {"coverage": coverage},
-                slices=outcome.slices(),
+                metrics=ranks.metrics(plan.goal) | {"coverage": coverage},
+                slices=ranks.slices(),
                 slots=_shares(answers.reason[top]),
-                hits=_shares(answers.reason[at[found & (outcome.rank <= TOP)]]),
+                hits=_shares(answers.reason[at[found & (ranks.rank <= TOP)]]),
             )
         )
         if choice == plan.default:

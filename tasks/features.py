@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -69,13 +69,19 @@ class Features:
         return State(self.state_folder)
 
     @contextmanager
-    def open(self, threads: int | None = None) -> Iterator[Database]:
+    def open(self) -> Iterator[Database]:
         """The past, with `users`, `items`, `conversions` and `views`."""
-        with open_past(self.workspace, self.logs, self.cut.day, threads) as db:
+        with open_past(self.workspace, self.logs, self.cut.day) as db:
             for table in _HANDED_ON:
                 db.read(self.folder / f"{table}.parquet").create_view(table)
             db.read(*self.view_files).create_view("views")
-            yield db
+            yield replace(db, parameters=self.parameters)
+
+    @contextmanager
+    def open_for_part(self) -> Iterator[Database]:
+        """An empty database on one thread, since other parts run beside it."""
+        with connect(self.workspace, threads=1) as db:
+            yield replace(db, parameters=self.parameters)
 
 
 def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
@@ -97,11 +103,6 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
 
 
-def store(db: Database, query: str, path: Path, /, **parameters: Any) -> None:
-    """Keep a query's rows for `store.Table` to read."""
-    write_table(path, db.run(query, **parameters).to_arrow_reader())
-
-
 def _number(features: Features, scratch: Path) -> list[Path]:
     """Give users and items their numbers, and deal the views out into a folder for each part."""
     workspace, settings, cut = features.workspace, features.workspace.settings, features.cut
@@ -119,14 +120,14 @@ def _number(features: Features, scratch: Path) -> list[Path]:
         ).write(features.state_folder)
         least, most = PART_EVENTS
         part_events = min(max(least, len(events) // local_threads(workspace) + 1), most)
-        parameters = features.parameters | {"part_events": part_events}
+        db.parameters.update(features.parameters, part_events=part_events)
         for table in _HANDED_ON:
-            db.create(f"features/{table}", **parameters)
+            db.create(f"features/{table}")
             db.write(table, features.folder / f"{table}.parquet")
-        db.write_partitions("features/numbered_views", scratch, **parameters)
+        db.write_parts("features/numbered_views", scratch)
         if not any(scratch.iterdir()):
             (scratch / "part=0").mkdir()
-            db.create("features/numbered_views", **parameters)
+            db.create("features/numbered_views")
             db.write("numbered_views", scratch / "part=0" / "none.parquet")
     return sorted(scratch.iterdir(), key=_part_number)
 
@@ -137,18 +138,18 @@ def _part_number(part: Path) -> int:
 
 def _profile_users(features: Features, part: Path) -> Path:
     """One part's views, and a folder with its profile and its history."""
-    parameters, out = features.parameters, Path(mkdtemp(dir=part))
-    with connect(features.workspace, threads=1) as db:
+    out = Path(mkdtemp(dir=part))
+    with features.open_for_part() as db:
         db.read(*part.glob("*.parquet")).create_view("numbered_views")
-        db.create("features/views", **parameters)
+        db.create("features/views")
         with atomic(features.folder / f"views-{_part_number(part):06}.parquet") as draft:
             db.write("views", draft)
-        store(db, "features/history", out / "history", **parameters)
-        db.create("features/profile", **parameters)
+        write_table(out / "history", db.run("features/history"))
+        db.create("features/profile")
         db.write("profile", out / "profile.parquet")
         # `days` is left to the moment of each request.
         stored = db.connection.table("profile").select("* exclude (days)")
-        write_table(out / "profile", stored.to_arrow_reader())
+        write_table(out / "profile", stored)
     return out
 
 
@@ -160,14 +161,14 @@ def _join(state: Path, parts: list[Path]) -> None:
 
 def _profile_items(features: Features, parts: list[Path]) -> None:
     """What is known of each item, and the state's other small tables."""
-    parameters, state = features.parameters, features.state_folder
+    state = features.state_folder
     with features.open() as db:
         db.read(*(part / "profile.parquet" for part in parts)).create_view("profile")
         for table in ("purchases", "popularity"):
-            db.create(f"features/{table}", **parameters)
-            write_table(state / table, db.connection.table(table).to_arrow_reader())
+            db.create(f"features/{table}")
+            write_table(state / table, db.connection.table(table))
         for table in ("coviews", "searched_areas", "area_popularity"):
-            store(db, f"features/{table}", state / table, **parameters)
+            write_table(state / table, db.run(f"features/{table}"))
         db.connection.execute("set arrow_large_buffer_size = true")
         for table in ("users", "items"):
             rows = db.run(f"features/stored_{table}").to_arrow_table().combine_chunks()

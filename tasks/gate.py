@@ -17,10 +17,10 @@ from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.version import read_manifest
 from okaeri.tasks.cache import cached_rows
-from okaeri.tasks.listing import accept_items
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.outcome import Check, with_interval
 from okaeri.tasks.results import Findings, Plan
+from okaeri.tasks.serving.listing import accept_items
 from okaeri.workspace import Workspace
 
 DAY = timedelta(days=1)

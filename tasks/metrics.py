@@ -21,13 +21,13 @@ _RESAMPLES = 1_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ranks:
     replay: Replay
     rank: Floats
     """For each target: its rank in the list, or infinity."""
 
     @classmethod
-    def of(cls, replay: Replay, answers: Answers) -> Outcome:
+    def of(cls, replay: Replay, answers: Answers) -> Ranks:
         at, found = replay.targets_among(answers.owner, answers.item_ids)
         return cls(replay, np.where(found, np.append(answers.rank, 0)[at], np.inf))
 

@@ -16,7 +16,32 @@ from okaeri.tasks.features import Features
 log = logging.getLogger(__name__)
 
 
-def fit_network(features: Features, searches: Path | None, encoder: Path | None) -> Path:
+def make_examples(features: Features) -> Path:
+    """The views to predict, each with its history, and each day's visitors to each item."""
+
+    def build(folder: Path) -> None:
+        with features.open() as db:
+            rows = db.run("neural/next_item_examples", most_examples=MOST_EXAMPLES).fetchnumpy()
+            views = db.connection.table("views").select("item, moment").fetchnumpy()
+            visits = db.run("neural/daily_visitors", trend_days=MEMORY_DAYS).fetchnumpy()
+        if not len(rows["item"]):
+            since, until = features.cut.targets_from, features.cut.day
+            raise InputError(f"Nothing was viewed from {since} to {until} to learn from.")
+        rows["moment"] = rows["moment"].view(np.int64)
+        examples = Examples.of(rows, views["item"], views["moment"].view(np.int64))
+        np.savez(folder / "examples.npz", allow_pickle=False, **examples._asdict())
+        np.savez(folder / "visits.npz", allow_pickle=False, **visits)
+
+    return cached(features.workspace, "examples", features.folder.name, build)
+
+
+def read_examples(folder: Path) -> Examples:
+    return Examples(**np.load(folder / "examples.npz"))
+
+
+def fit_network(
+    features: Features, examples: Path, searches: Path | None, encoder: Path | None
+) -> Path:
     """Learn the next item."""
     settings = features.workspace.settings
 
@@ -24,11 +49,12 @@ def fit_network(features: Features, searches: Path | None, encoder: Path | None)
         from okaeri.models.neural.network_training import train_network
 
         log.info("Training the network %s search", "with" if searches else "without")
+        state = features.state()
         lessons = Lessons(
-            next_item_examples(features),
-            features.state(),
+            read_examples(examples),
+            state,
             SearchLog(searches, encoder) if searches and encoder else None,
-            _trend(features),
+            Trend(dict(np.load(examples / "visits.npz")), len(state.items), state.cut),
             as_published=settings.neural.recipe == "paper",
             seed=settings.seed,
         )
@@ -36,30 +62,5 @@ def fit_network(features: Features, searches: Path | None, encoder: Path | None)
         write_weights(folder, weights)
         Training(curves=curves).write(folder)
 
-    inputs = (features.folder.name, searches and searches.name, settings.neural, settings.seed)
+    inputs = (examples.name, searches and searches.name, settings.neural, settings.seed)
     return cached(features.workspace, "network", inputs, build)
-
-
-def _trend(features: Features) -> Trend:
-    with features.open() as db:
-        visits = db.run(
-            "neural/daily_visitors", trend_days=MEMORY_DAYS, **features.parameters
-        ).fetchnumpy()
-    state = features.state()
-    return Trend(visits, len(state.items), state.cut)
-
-
-def next_item_examples(features: Features) -> Examples:
-    with features.open() as db:
-        rows = db.run(
-            "neural/next_item_examples", most_examples=MOST_EXAMPLES, **features.parameters
-        )
-        examples, views = (
-            rows.fetchnumpy(),
-            db.connection.table("views").select("item, moment").fetchnumpy(),
-        )
-    if not len(examples["item"]):
-        cut = features.cut
-        raise InputError(f"Nothing was viewed from {cut.targets_from} to {cut.day} to learn from.")
-    examples["moment"] = examples["moment"].view(np.int64)
-    return Examples.of(examples, views["item"], views["moment"].view(np.int64))

@@ -21,12 +21,10 @@ _NO_ITEMS = """select '' as item_id, '' as title,
 
 
 @contextmanager
-def open_past(
-    workspace: Workspace, logs: Logs, before: date, threads: int | None = None
-) -> Iterator[Database]:
+def open_past(workspace: Workspace, logs: Logs, before: date) -> Iterator[Database]:
     """`events` and `searches` strictly before that day, with `item_file` and `user_file`."""
     earlier = duckdb.ColumnExpression("timestamp") < duckdb.ConstantExpression(before)
-    with connect(workspace, threads) as db:
+    with connect(workspace) as db:
 
         def read(files: Sequence[Path | None], otherwise: str) -> duckdb.DuckDBPyRelation:
             return db.read(*filter(None, files)) if any(files) else db.connection.sql(otherwise)

@@ -11,7 +11,8 @@ from okaeri.errors import InputError
 from okaeri.models.choice import WITH_SEARCH, Choice
 from okaeri.models.registry import MODELS
 from okaeri.settings import Goal, Settings
-from okaeri.tasks.cache import cached_rows, digest
+from okaeri.tasks.cache import cached_rows
+from okaeri.tasks.digests import digest
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.past import open_past
 from okaeri.tasks.results import Cut, Plan

@@ -8,7 +8,7 @@ from pathlib import Path
 from okaeri.errors import InputError, VersionError
 from okaeri.files import UNFINISHED, remove
 from okaeri.models.version import Manifest, in_use, open_version, read_manifest, stamps
-from okaeri.tasks.versions import Happening, Kind, Ledger, editing_ledger, read_ledger
+from okaeri.tasks.ledger import Happening, Kind, Ledger, editing_ledger, read_ledger
 from okaeri.workspace import Workspace
 
 

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from duckdb import DuckDBPyRelation
 from okaeri.models.revisit import axes
 from okaeri.models.revisit.table import RevisitTable, cell
 from okaeri.settings.models import Revisit
-from okaeri.sql import Database, connect
+from okaeri.sql import Database
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
 from okaeri.tasks.spread import spread
@@ -62,23 +61,19 @@ def _label_users(features: Features, part: Path, views: int) -> pa.Table:
     horizon, views = timedelta(features.cut.horizon_days), max(1, views)
     cuts = max(1, min(_MOST_CUTS, _VIEWS_COUNTED // views))
     ends = [features.cut.day - earlier * horizon for earlier in range(cuts)]
-    with connect(features.workspace, threads=1) as db:
+    with features.open_for_part() as db:
         db.read(part).filter(f"user % {ceil(views / _VIEWS_COUNTED)} = 0").create("views")
         for table in ("items", "conversions"):
             db.read(features.folder / f"{table}.parquet").create_view(table)
         return pa.concat_tables(
-            label_window(db, features.parameters, end - horizon, end).to_arrow_table()
-            for end in ends
+            label_window(db, end - horizon, end).to_arrow_table() for end in ends
         )
 
 
-def label_window(
-    db: Database, parameters: dict[str, Any], day: date, until: date
-) -> DuckDBPyRelation:
+def label_window(db: Database, day: date, until: date) -> DuckDBPyRelation:
     """The profiles before `day`, and whether each item was revisited from then to `until`."""
-    window = parameters | {"day": day, "until": until}
-    db.create("features/profile", **window)
-    return db.run("revisit/labels", **window)
+    db.create("features/profile", day=day)
+    return db.run("revisit/labels", day=day, until=until)
 
 
 def _count(db: Database, labels: pa.Table, settings: Revisit) -> RevisitTable:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from okaeri.files import atomic
-from okaeri.tasks.state import run_file
+from okaeri.tasks.locks import run_file
 from okaeri.workspace import Workspace
 
 

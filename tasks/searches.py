@@ -12,10 +12,10 @@ from okaeri.models.neural.encoder import Encoder, normalise
 from okaeri.models.neural.searches import Timing
 from okaeri.models.neural.weights import Training, write_weights
 from okaeri.models.ragged import Floats, Ints
-from okaeri.models.store import text_key
+from okaeri.models.store import text_key, write_table
 from okaeri.sql import Database
 from okaeri.tasks.cache import cached
-from okaeri.tasks.features import Features, store
+from okaeri.tasks.features import Features
 from okaeri.tasks.logs import Logs
 from okaeri.tasks.past import open_past
 from okaeri.tasks.plan import OBSERVED_DAYS
@@ -80,14 +80,11 @@ def encode_searches(features: Features, encoder: Path) -> Path:
     def build(folder: Path) -> None:
         with features.open() as db:
             keys, queries = _number_queries(db, cut.searches_from, cut.searches_until)
-            store(db, "neural/user_searches", folder / "user_searches", **features.parameters)
+            write_table(folder / "user_searches", db.run("neural/user_searches"))
             db.create(
-                "neural/opened_after_query",
-                since=cut.searches_from,
-                until=cut.searches_until,
-                **features.parameters,
+                "neural/opened_after_query", since=cut.searches_from, until=cut.searches_until
             )
-            store(db, "blend/query_items", folder / "query_items", **features.parameters)
+            write_table(folder / "query_items", db.run("blend/query_items"))
         np.save(folder / "keys.npy", keys)
         parts = (
             _Queries(encoder, queries[start : start + _QUERIES_A_PART])

@@ -4,9 +4,9 @@ import time
 
 from okaeri.files import UNFINISHED, remove
 from okaeri.tasks import cache
-from okaeri.tasks.posted import Posted
+from okaeri.tasks.ledger import editing_ledger
 from okaeri.tasks.publishing import prune_versions
-from okaeri.tasks.versions import editing_ledger
+from okaeri.tasks.serving.posted import Posted
 from okaeri.workspace import Workspace
 
 ABANDONED_SECONDS = 24 * 3600

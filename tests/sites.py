@@ -12,8 +12,8 @@ from okaeri.settings import Settings
 from okaeri.tasks.demo import simulate
 from okaeri.tasks.ingest import ingest, read_items
 from okaeri.tasks.ingest.setup import create_workspace
+from okaeri.tasks.ledger import editing_ledger
 from okaeri.tasks.plan import plan_run
-from okaeri.tasks.versions import editing_ledger
 from okaeri.workspace import Workspace
 
 AS_OF = date(2024, 3, 1)

@@ -71,8 +71,8 @@ def demo(
 def _train(workspace: Workspace, shop: Bookshop) -> None:
     from okaeri.app.training import print_outcome, training
     from okaeri.models.request import Request
-    from okaeri.tasks.answering import Answerer
-    from okaeri.tasks.batch import Export
+    from okaeri.tasks.serving.answering import Answerer
+    from okaeri.tasks.serving.export import Export
 
     with training(workspace) as train:
         print_outcome(train())

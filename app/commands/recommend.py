@@ -17,7 +17,7 @@ from okaeri.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from okaeri.tasks.batch import Export
+    from okaeri.tasks.serving.export import Export
 
 app = typer.Typer()
 
@@ -62,8 +62,8 @@ def recommend(
     if (user is not None) + everyone + (requests is not None) != 1:
         raise InputError("Say whom to recommend for, with one of --user, --all and --requests.")
 
-    from okaeri.tasks.answering import Answerer
-    from okaeri.tasks.batch import Export, parse_request
+    from okaeri.tasks.serving.answering import Answerer
+    from okaeri.tasks.serving.export import Export, parse_request
 
     single = parse_request({"user_id": "-" if user is None else user, "k": k})
     export = Export(Answerer(open_workspace(context)), model, variant, record)
@@ -73,7 +73,7 @@ def recommend(
         tables = export.of_requests(export.read_requests(requests, k) if requests else [single])
 
     if out:
-        from okaeri.tasks.export import write_rows
+        from okaeri.tasks.output import write_rows
 
         rows = write_rows(_with_progress(tables), out)
         progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")

@@ -41,8 +41,8 @@ def smooth(
     import pyarrow as pa
 
     from okaeri.errors import InputError
-    from okaeri.tasks.export import write_rows, write_text
     from okaeri.tasks.ingest.counts import read_counts
+    from okaeri.tasks.output import write_rows, write_text
 
     counts = read_counts(file, encoding)
     if out and out.exists() and out.samefile(file):

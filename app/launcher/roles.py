@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 from typing import TYPE_CHECKING, Literal
 
 from okaeri.errors import OkaeriError
-from okaeri.tasks.state import creating_once
+from okaeri.tasks.servers import creating_once
 from okaeri.workspace import Workspace
 
 if TYPE_CHECKING:

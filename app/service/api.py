@@ -16,7 +16,7 @@ from okaeri.app.service.schemas import Answer, Health, Receipt
 from okaeri.app.service.server import WORKSPACE_VARIABLE
 from okaeri.app.service.worker import Worker
 from okaeri.models.request import Request
-from okaeri.tasks.posted import Posting
+from okaeri.tasks.serving.posted import Posting
 from okaeri.workspace import Workspace
 
 

@@ -20,8 +20,8 @@ from okaeri.errors import OkaeriError
 from okaeri.models.request import Request
 from okaeri.tasks.ab.design import ABTest
 from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.answering import Answerer
-from okaeri.tasks.posted import Posted, Posting, Row
+from okaeri.tasks.serving.answering import Answerer
+from okaeri.tasks.serving.posted import Posted, Posting, Row
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")

@@ -47,9 +47,8 @@ class Opinions(NamedTuple):
 
 
 class Sources:
-    def __init__(self, revisit: Revisit, neural: Neural) -> None:
-        self._revisit, self._neural = revisit, neural
-        self._transitions = Table(neural.parts["transitions"] / "transitions")
+    def __init__(self, revisit: Revisit, neural: Neural, transitions: Table) -> None:
+        self._revisit, self._neural, self._transitions = revisit, neural, transitions
         log = neural.search_log
         self._after_queries = AfterQueries(neural.parts["searches"], log) if log else None
         self.lineup = neural.line_up(_popular_and_newest(neural.state, neural.shelf))

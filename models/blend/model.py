@@ -1,7 +1,11 @@
 """Candidates from every source, ranked together."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +22,10 @@ from okaeri.models.neural.model import Neural
 from okaeri.models.ragged import Floats, Ints
 from okaeri.models.request import Request
 from okaeri.models.revisit.model import Revisit
-from okaeri.models.store import text_key
+from okaeri.models.store import Table, text_key, write_table
+
+if TYPE_CHECKING:
+    from okaeri.sql import Database
 
 
 def fold_of(requests: Sequence[Request], folds: int) -> Ints:
@@ -31,14 +38,18 @@ class Blend(Model):
     needs = (Revisit.name, Neural.name)
     batch_size = 500
 
+    @staticmethod
+    def learn(past: Database, folder: Path) -> None:
+        """Which items are opened right after which. The ranker is fitted on the replayed days."""
+        write_table(folder / "transitions", past.run("blend/transitions"))
+
     def steps(self) -> Sequence[Step]:
         return [self._ranked, sources.popular]
 
     def evidence(self, batch: Batch, eligible: Eligibility) -> tuple[Evidence, Opinions]:
         opinions = self._sources.ask(batch, eligible)
-        return weigh_up(
-            batch, self._neural, opinions, proposals(batch, eligible, opinions)
-        ), opinions
+        proposed = proposals(batch, eligible, opinions)
+        return weigh_up(batch, self._neural, opinions, proposed), opinions
 
     def _ranked(self, slots: Slots) -> Iterator[Offer]:
         evidence, opinions = self.evidence(slots.batch, slots.eligible)
@@ -65,6 +76,5 @@ class Blend(Model):
 
     @cached_property
     def _sources(self) -> Sources:
-        return Sources(
-            Revisit(self.parts, self.state, self.shelf, Revisit.variants[0]), self._neural
-        )
+        revisit = Revisit(self.parts, self.state, self.shelf, Revisit.variants[0])
+        return Sources(revisit, self._neural, Table(self.parts[self.name] / "transitions"))

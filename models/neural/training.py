@@ -5,12 +5,15 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
 from joblib import cpu_count
+from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, Dataset
 
 from okaeri.errors import OkaeriError
@@ -83,6 +86,27 @@ def _as_tensors(batch: Any) -> Any:
     return batch
 
 
+class _Processes(DDPStrategy):
+    """They meet through a file. PyTorch's usual way listens on a port of every interface."""
+
+    def __init__(self, meeting: Path) -> None:
+        # Plain ddp would run the whole command again in each process.
+        super().__init__(start_method="spawn", find_unused_parameters=True)
+        self._meeting = meeting
+
+    def setup_distributed(self) -> None:
+        self.set_world_ranks()
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if sys.platform == "linux" else ():
+            os.environ.setdefault(name, "lo")
+        torch.distributed.init_process_group(
+            self._get_process_group_backend(),
+            init_method=f"file://{self._meeting}",
+            rank=self.global_rank,
+            world_size=self.world_size,
+        )
+        super().setup_distributed()
+
+
 def fit(
     learner: Learner,
     training: DataLoader[int],
@@ -95,16 +119,13 @@ def fit(
         logging.getLogger(name).setLevel(logging.ERROR)
     # PyTorch counts the machine's cores, where a container may be allowed fewer.
     torch.set_num_threads(max(1, min(torch.get_num_threads(), cpu_count() // devices)))
-    if sys.platform == "linux":
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), TemporaryDirectory() as scratch:
         warnings.filterwarnings("ignore", module=r"lightning\.")
         trainer = lightning.Trainer(
             max_epochs=epochs,
             accelerator="cuda" if torch.cuda.is_available() else "cpu",
             devices=devices,
-            # Plain ddp would run the whole command again in each process.
-            strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
+            strategy=_Processes(Path(scratch, "meeting")) if devices > 1 else "auto",
             deterministic="warn",
             logger=False,
             enable_checkpointing=False,

@@ -1,7 +1,7 @@
 -- One row for each user in the test, day and page type on which they did something.
 with events as (
     select user_id, item_id, timestamp, event, session_id, page
-    from read_parquet($events)
+    from our_files($events)
     join subjects using (user_id)
     where timestamp >= $start - interval 1 day and timestamp >= counts_from and timestamp < $until
 ),

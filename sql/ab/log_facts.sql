@@ -1,7 +1,7 @@
 -- One row: what the event log holds, over all its days and from $start to $end.
 with events as (
     select *, timestamp >= $start::date and timestamp < $end as in_period
-    from read_parquet($events)
+    from our_files($events)
 )
 
 select

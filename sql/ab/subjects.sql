@@ -1,7 +1,7 @@
 -- One row for each user in the test: their arm, whether they are new, and when they start to count.
 with past_buyers as (
     select distinct user_id
-    from read_parquet($events)
+    from our_files($events)
     where event = 'conversion'
         and timestamp < if($dates_only, $start::date, date_trunc('second', $start))
 ),
@@ -9,7 +9,7 @@ with past_buyers as (
 -- A site logs a page view just before it asks for that page's list.
 page_on_screen as (
     select user_id, max(timestamp) as viewed_at
-    from read_parquet($events)
+    from our_files($events)
     join arms using (user_id)
     where event = 'view'
         and timestamp >= $start - interval 10 seconds

@@ -1,5 +1,5 @@
 -- One row for each day in a part.
 select timestamp::date::varchar as day, count(*) as n
-from read_parquet($part)
+from our_files($part)
 group by timestamp::date
 order by day

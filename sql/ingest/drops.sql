@@ -6,6 +6,6 @@ select
     min(day)::varchar as first,
     max(day)::varchar as last,
     bit_xor(hash(row))::varchar as mark
-from read_parquet($drops)
+from our_files($drops)
 group by part, supplier
 order by part, supplier

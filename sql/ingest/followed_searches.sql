@@ -1,11 +1,11 @@
 -- One row: the share of searches after which that user viewed an item within five minutes.
 -- A date alone shows no order, so a view must come strictly later.
 with recent as (
-    from read_parquet($searches) order by timestamp desc, user_id limit 100000
+    from our_files($searches) order by timestamp desc, user_id limit 100000
 ),
 
 views as (
-    select user_id, timestamp from read_parquet($events) semi join recent using (user_id)
+    select user_id, timestamp from our_files($events) semi join recent using (user_id)
 )
 
 select coalesce(avg(

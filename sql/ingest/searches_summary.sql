@@ -4,4 +4,4 @@ select
     count(distinct user_id) as users,
     min(timestamp)::varchar as first,
     max(timestamp)::varchar as last
-from read_parquet($searches)
+from our_files($searches)

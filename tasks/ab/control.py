@@ -13,7 +13,7 @@ from okaeri.tasks.ab.design import ABTest, all_tests, editing_tests
 from okaeri.tasks.ab.measure import rehearse
 from okaeri.tasks.ab.statistics import detectable_lift
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.versions import serving_version
+from okaeri.tasks.ledger import serving_version
 from okaeri.workspace import Workspace
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 import pyarrow as pa
 
 from okaeri.tasks.ab.design import ABTest
-from okaeri.tasks.stores import Store
+from okaeri.tasks.sqlite import Store
 from okaeri.workspace import Workspace
 
 

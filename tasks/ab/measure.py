@@ -61,7 +61,7 @@ def rehearse(db: Database, events: Sequence[Path], days: int) -> tuple[Primary, 
 
 
 def _facts(db: Database, events: Sequence[Path], start: datetime, end: datetime) -> dict[str, Any]:
-    given = {"events": [str(file) for file in events], "start": start, "end": end}
+    given = {"events": events, "start": start, "end": end}
     return given | db.records("ab/log_facts", **given)[0]
 
 

@@ -19,8 +19,8 @@ from okaeri.tasks.ab.page import render
 from okaeri.tasks.ab.verdict import Report, judge
 from okaeri.tasks.demo.site import MARK as DEMO_MARK
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ledger import history
 from okaeri.tasks.tracking.store import explained
-from okaeri.tasks.versions import history
 from okaeri.workspace import Workspace
 
 SETTLES_IN = timedelta(days=7)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from okaeri.tasks.ab.design import ABTest, Arm
 from okaeri.tasks.ab.measure import Measures
 from okaeri.tasks.ab.statistics import MISMATCH_P, Lift, Sums, compare, decide, mismatch_p
-from okaeri.tasks.versions import Happening
+from okaeri.tasks.ledger import Happening
 
 Verdict = Literal["better", "worse", "too early", "no difference found"]
 

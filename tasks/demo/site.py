@@ -10,11 +10,11 @@ from typing import Any
 from okaeri.errors import InputError
 from okaeri.files import remove
 from okaeri.models.request import Request
-from okaeri.tasks.answering import Answerer
-from okaeri.tasks.batch import Export
 from okaeri.tasks.demo.shop import Bookshop, simulate
 from okaeri.tasks.ingest.setup import create_workspace
-from okaeri.tasks.state import running_urls
+from okaeri.tasks.servers import running_urls
+from okaeri.tasks.serving.answering import Answerer
+from okaeri.tasks.serving.export import Export
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
 MARK = ".okaeri-demo"

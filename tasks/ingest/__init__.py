@@ -19,7 +19,7 @@ from okaeri.errors import InputError, OkaeriError
 from okaeri.settings.sources import Source
 from okaeri.sql import connect
 from okaeri.tasks.ingest.attributes import merge
-from okaeri.tasks.ingest.cache import open_shelf
+from okaeri.tasks.ingest.cache import open_cache
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.parts import Parts, read_parts
 from okaeri.tasks.ingest.reader import Reader
@@ -41,7 +41,7 @@ def ingest(workspace: Workspace) -> Logs:
         if items is None and events.report["form"] == "ga4" and events.entries:
             items = settings.events.model_copy(update={"columns": {}})
         for kind, source in (("items", items), ("users", settings.users)):
-            # The service may be waiting for the items, so their shelf is not held for long.
+            # The service may be waiting for the items, so their cache is not held for long.
             with _parts(workspace, reader, kind, source) as parts:
                 if parts:
                     sources[kind], merged[kind] = parts, merge(parts)
@@ -90,8 +90,8 @@ def _reader(workspace: Workspace) -> Iterator[Reader]:
 def _parts(
     workspace: Workspace, reader: Reader, kind: str, source: Source | None
 ) -> Iterator[Parts | None]:
-    """The shelf is opened even for no source, so that the copies of a former one are cleared."""
+    """The cache is opened even for no source, so that the copies of a former one are cleared."""
     areas = workspace.settings.areas if kind in ("searches", "items") else ()
-    with open_shelf(workspace.cache / "ingest" / kind) as shelf:
+    with open_cache(workspace.cache / "ingest" / kind) as cache:
         origin = Origin(kind, source, workspace.root, areas) if source else None
-        yield read_parts(workspace, origin, reader, shelf) if origin else None
+        yield read_parts(workspace, origin, reader, cache) if origin else None

@@ -14,7 +14,7 @@ def merge(parts: Parts) -> Entry:
     read = sum(entry.facts["rows"] for entry in parts.entries.values())
     if not read:
         raise InputError(f"{parts.origin.name} has no {kind} in it. Export it again.")
-    merged = parts.shelf.entry(["merged", parts.keys], lambda out: _write(parts, out))
+    merged = parts.cache.entry(["merged", parts.keys], lambda out: _write(parts, out))
     if parts.report["form"] != "ga4" and read > merged.facts["rows"]:
         parts.skipped["repeated id"] = read - merged.facts["rows"]
     return merged

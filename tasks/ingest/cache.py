@@ -1,6 +1,5 @@
 """Where a source's Parquet is kept: under a name that follows from all that went into it."""
 
-import hashlib
 import json
 import os
 import socket
@@ -9,16 +8,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import psutil
 from filelock import FileLock
 
-import okaeri.sql
 from okaeri.errors import InputError
 from okaeri.files import atomic, remove
+from okaeri.tasks.digests import code_digest, digest
 
 Facts = dict[str, Any]
 SETTLED_SECONDS = 2
@@ -33,13 +32,13 @@ class Entry:
 
 
 @dataclass
-class Shelf:
+class SourceCache:
     folder: Path
     used: set[str] = field(default_factory=set)
 
     def entry(self, ingredients: object, make: Callable[[Path], Facts]) -> Entry:
         """What `make` wrote and returned for these ingredients, now or in an earlier run."""
-        key = _digest(json.dumps([_recipe(), ingredients], default=str).encode())
+        key = digest(code_digest("tasks/ingest", "sql/ingest"), ingredients)
         self.used.add(key)
         rows, facts = self.folder / f"{key}.parquet", self.folder / f"{key}.json"
         known = _read(facts)
@@ -74,14 +73,14 @@ def stamp(file: Path) -> tuple[int, ...]:
 
 
 @contextmanager
-def open_shelf(folder: Path) -> Iterator[Shelf]:
+def open_cache(folder: Path) -> Iterator[SourceCache]:
     """One process at a time. On leaving, what no living process was last handed is removed."""
     readers = folder / "readers"
     readers.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        shelf = Shelf(folder)
-        yield shelf
-        (readers / f"{os.getpid()}@{socket.gethostname()}").write_text(" ".join(shelf.used))
+        cache = SourceCache(folder)
+        yield cache
+        (readers / f"{os.getpid()}@{socket.gethostname()}").write_text(" ".join(cache.used))
         kept = {readers.name}
         for reader in readers.iterdir():
             if _is_alive(reader):
@@ -100,14 +99,6 @@ def _is_alive(reader: Path) -> bool:
     return time.time() - reader.stat().st_mtime < _DAY
 
 
-@cache
-def _recipe() -> str:
-    """Stands for a format number: a release that reads differently trusts no earlier copy."""
-    queries = Path(okaeri.sql.__file__).parent / "ingest"
-    code = sorted([*Path(__file__).parent.glob("*.py"), *queries.glob("*.sql")])
-    return _digest(b"".join(file.read_bytes() for file in code))
-
-
 def _file_digest(file: Path) -> str:
     """By blocks, so that all cores share the work."""
     try:
@@ -116,12 +107,8 @@ def _file_digest(file: Path) -> str:
         raise InputError(f"{file} may not be read by this user. Check its permissions.") from None
     with content, ThreadPoolExecutor(4) as pool:
         starts = range(0, file.stat().st_size, _BLOCK)
-        blocks = pool.map(lambda at: _digest(os.pread(content.fileno(), _BLOCK, at)), starts)
-        return _digest("".join(blocks).encode())
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+        blocks = pool.map(lambda at: sha256(os.pread(content.fileno(), _BLOCK, at)), starts)
+        return digest([block.hexdigest() for block in blocks])
 
 
 def _read(file: Path) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 from okaeri.errors import InputError
 from okaeri.tasks.ingest.names import EVENT_NAMES
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, Table, distinct, literal
+from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, FileTable, distinct, literal
 
 HEADER_WITHIN = 30
 _SAMPLE = 200_000
@@ -37,7 +37,7 @@ def find_header(origin: Origin, rows: Iterable[list[str]]) -> tuple[tuple[int, i
 
 
 @dataclass
-class Delimited(Table):
+class Delimited(FileTable):
     origin: Origin
     is_sheet: bool = False
     dialect: dict[str, Any] = field(default_factory=dict)

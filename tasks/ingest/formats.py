@@ -16,7 +16,7 @@ from okaeri.errors import InputError
 from okaeri.tasks.ingest.delimited import Delimited
 from okaeri.tasks.ingest.json_lines import JsonLines
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.table import LONGEST_ROW, Table
+from okaeri.tasks.ingest.table import LONGEST_ROW, FileTable
 
 _CHUNK = 2**20
 _NOT_THE_FILES_FAULT = (
@@ -31,7 +31,7 @@ _NOT_THE_FILES_FAULT = (
 @contextmanager
 def open_table(
     connection: duckdb.DuckDBPyConnection, origin: Origin, file: Path, scratch: Path
-) -> Iterator[Table]:
+) -> Iterator[FileTable]:
     label = origin.label(file)
     with TemporaryDirectory(dir=scratch) as folder:
         path = file
@@ -40,9 +40,9 @@ def open_table(
         start = _start(path)
         if not start and path == file:
             raise InputError(f"{label} is empty, as after a failed export. Export it again.")
-        table: Table
+        table: FileTable
         if start.startswith(b"PAR1") or file.suffix.lower() == ".parquet":
-            table = Table(connection, label, path)
+            table = FileTable(connection, label, path)
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from okaeri.tasks.ingest.workbook import sheet_to_csv
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, Table, distinct, literal, quoted
+from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, FileTable, distinct, literal, quoted
 
 
 @dataclass
-class JsonLines(Table):
+class JsonLines(FileTable):
     is_array: bool
     malformed: int = 0
 

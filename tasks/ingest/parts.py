@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from okaeri.errors import InputError
 from okaeri.sql import connect
 from okaeri.tasks.ingest import date_order
-from okaeri.tasks.ingest.cache import Entry, Facts, Shelf, stamp
+from okaeri.tasks.ingest.cache import Entry, Facts, SourceCache, stamp
 from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.reader import UNREADABLE, Reader
@@ -34,7 +34,7 @@ class _File(NamedTuple):
 class Parts:
     origin: Origin
     reader: Reader
-    shelf: Shelf
+    cache: SourceCache
     entries: dict[str, Entry] = field(default_factory=dict)
     """By the label of the file that each came from, in order of name."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -50,8 +50,8 @@ class Parts:
         return [path.stem for path in self.paths]
 
 
-def read_parts(workspace: Workspace, origin: Origin, reader: Reader, shelf: Shelf) -> Parts:
-    parts = Parts(origin, reader, shelf)
+def read_parts(workspace: Workspace, origin: Origin, reader: Reader, cache: SourceCache) -> Parts:
+    parts = Parts(origin, reader, cache)
     if origin.source.path:
         files, passed_over = origin.files()
         if passed_over:
@@ -60,10 +60,10 @@ def read_parts(workspace: Workspace, origin: Origin, reader: Reader, shelf: Shel
                 "are of no known format and were not read."
             )
     else:
-        files = [shelf.folder / "selected.parquet"]
+        files = [cache.folder / "selected.parquet"]
         reader.run_sql(origin, files[0])
     stamps = [stamp(file) for file in files]
-    found = list(map(_File, files, stamps, shelf.digests(files)))
+    found = list(map(_File, files, stamps, cache.digests(files)))
     entries = _read_all(workspace, parts, origin, found)
     if dates := {date for entry in entries.values() for date in _unordered_dates(entry)}:
         order, is_certain = date_order.decide(origin, dates)
@@ -88,7 +88,7 @@ def _read_all(
     def read(file: _File) -> Entry:
         reader = idle.get()
         try:
-            return _read(reader, parts.shelf, origin, file)
+            return _read(reader, parts.cache, origin, file)
         finally:
             idle.put(reader)
 
@@ -102,22 +102,24 @@ def _read_all(
     return {file: entries[file.digest] for file in files}
 
 
-def _read(reader: Reader, shelf: Shelf, origin: Origin, file: _File) -> Entry:
+def _read(reader: Reader, cache: SourceCache, origin: Origin, file: _File) -> Entry:
     """A part depends on what the settings come to for its file, not on how they are written."""
     label = origin.label(file.path)
     how = origin.source.model_dump(exclude={"path", "columns", "unreadable_share"})
     ingredients = [origin.kind, file.digest, how, reader.timezone]
     with ExitStack() as stack:
-        opened = cache(lambda: stack.enter_context(reader.open(origin, file.path, shelf.folder)))
+        opened = lru_cache(
+            lambda: stack.enter_context(reader.open(origin, file.path, cache.folder))
+        )
 
         def unless_changed(facts: Facts) -> Facts:
             if stamp(file.path) != file.stamp:
                 raise InputError(f"{label} is still being written. Try again when it is whole.")
             return facts
 
-        header = shelf.entry(ingredients, lambda _: unless_changed({"names": opened().names}))
+        header = cache.entry(ingredients, lambda _: unless_changed({"names": opened().names}))
         columns = origin.recognise(header.facts["names"], label)
-        return shelf.entry(
+        return cache.entry(
             [ingredients, columns, origin.extras(header.facts["names"], columns)],
             lambda out: unless_changed(reader.write_part(origin, opened(), out)),
         )

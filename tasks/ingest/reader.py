@@ -17,7 +17,7 @@ from okaeri.tasks.ingest.cache import Facts
 from okaeri.tasks.ingest.formats import open_table
 from okaeri.tasks.ingest.names import EVENT_NAMES, OPTIONAL, REQUIRED, fold
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.table import EXAMPLES, Table, literal, quoted, write_parquet
+from okaeri.tasks.ingest.table import EXAMPLES, FileTable, literal, quoted, write_parquet
 
 UNREADABLE = {
     "unreadable time": "the time is missing, or in no known form",
@@ -32,7 +32,7 @@ _GA4 = {"event_name", "event_timestamp", "event_params", "user_pseudo_id"}
 class Opened:
     """A file, with its columns recognised."""
 
-    table: Table
+    table: FileTable
     form: str
     """`plain`, or what made rows of the file's own: `ga4` or `sql`."""
     names: list[str]
@@ -122,7 +122,7 @@ class Reader:
         }
 
     def days(self, part: Path) -> dict[str, int]:
-        return dict(self.database.run("ingest/days", part=str(part)).fetchall())
+        return dict(self.database.run("ingest/days", part=part).fetchall())
 
     def run_sql(self, origin: Origin, out: Path) -> None:
         """Keep the rows of a source that is SQL alone, to be read like any file."""
@@ -152,7 +152,7 @@ class Reader:
             raise InputError(f"The sql of [{origin.kind}] must be one `select`.")
         return query
 
-    def _set_variables(self, origin: Origin, table: Table) -> None:
+    def _set_variables(self, origin: Origin, table: FileTable) -> None:
         source = origin.source
         click = source.event_names.get("click", "click")
         names = {name: click if event == "click" else event for name, event in EVENT_NAMES.items()}

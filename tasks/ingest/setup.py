@@ -118,7 +118,7 @@ def followed_share(workspace: Workspace, logs: Logs) -> float:
     """The share of searches that the same user follows with a view within five minutes."""
     if not logs.searches:
         return 0
-    paths = {kind: list(map(str, getattr(logs, kind))) for kind in ("events", "searches")}
+    paths = {kind: getattr(logs, kind) for kind in ("events", "searches")}
     with connect(workspace) as database:
         return database.run("ingest/followed_searches", **paths).fetchall()[0][0]
 

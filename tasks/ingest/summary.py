@@ -34,12 +34,12 @@ def summarise(sources: dict[str, Parts], merged: dict[str, Entry]) -> dict[str, 
             database.connection.execute(f"create or replace view {view} as {rows}")
         sizes = {"events": database.records("ingest/events_summary", guests=_GUESTS)[0]}
         if "searches" in paths:
-            searches = list(map(str, paths["searches"]))
+            searches = paths["searches"]
             sizes["searches"] = database.records("ingest/searches_summary", searches=searches)[0]
         return sizes
 
     keys = {kind: [path.stem for path in files] for kind, files in paths.items()}
-    sizes = events.shelf.entry(["summary", keys], measure).facts
+    sizes = events.cache.entry(["summary", keys], measure).facts
     sizes |= {kind: entry.facts for kind, entry in merged.items()}
     warnings = [warning for parts in sources.values() for warning in parts.warnings]
     warnings += _doubts(sources, sizes)

@@ -15,7 +15,7 @@ EXAMPLES = 3
 
 
 @dataclass
-class Table:
+class FileTable:
     """Parquet as it is; text formats know more about their rows."""
 
     connection: DuckDBPyConnection

@@ -107,9 +107,9 @@ def _find(parts: Parts, query: str, labels: list[str], days: list[str] | None) -
                 hash({identity}, {key}) as key, hash(*columns(*)) as content
             from {parquet(paths)} where {scope}""")
         write_parquet(connection, sql.text(f"ingest/{query}"), out)
-        return {"pairs": parts.reader.database.run("ingest/drops", drops=str(out)).fetchall()}
+        return {"pairs": parts.reader.database.run("ingest/drops", drops=out).fetchall()}
 
-    return parts.shelf.entry([query, [path.stem for path in paths], days], make)
+    return parts.cache.entry([query, [path.stem for path in paths], days], make)
 
 
 def _drop(parts: Parts, found: list[tuple[list[str], Entry]]) -> None:
@@ -133,7 +133,7 @@ def _keep(parts: Parts, label: str, condition: str, meaning: object, reason: str
         rows = write_parquet(database.connection, query, out)
         return {"rows": rows, "days": parts.reader.days(out)}
 
-    kept = parts.shelf.entry([whole.path.stem, meaning], make)
+    kept = parts.cache.entry([whole.path.stem, meaning], make)
     parts.entries[label] = replace(kept, facts=whole.facts | kept.facts)
     parts.skipped[reason] += whole.facts["rows"] - kept.facts["rows"]
 

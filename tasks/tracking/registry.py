@@ -11,11 +11,12 @@ from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from okaeri.tasks.ledger import read_ledger
+from okaeri.tasks.locks import locked
 from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.state import locked, name_on, team_server
+from okaeri.tasks.servers import name_on, team_server
 from okaeri.tasks.tracking.runs import Run
 from okaeri.tasks.tracking.store import connect, explained
-from okaeri.tasks.versions import read_ledger
 from okaeri.workspace import Workspace
 
 ALIAS = "champion"

@@ -10,7 +10,7 @@ from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.report import make_report, report_page
 from okaeri.tasks.demo.site import Rewound
 from okaeri.tasks.ingest.setup import create_workspace
-from okaeri.tasks.versions import Happening, editing_ledger
+from okaeri.tasks.ledger import Happening, editing_ledger
 
 TEST = ABTest(
     number=1,

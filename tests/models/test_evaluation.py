@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.metrics import Outcome, interval
+from okaeri.tasks.metrics import Ranks, interval
 from okaeri.tasks.replay import replay_days
 from tests.models.helpers import at, cut_at, views
 from tests.sites import site
@@ -48,7 +48,7 @@ def test_a_window_asks_for_returning_users_and_wants_all_that_they_touch(window)
 
 
 def test_metrics_on_a_worked_example(window):
-    outcome = Outcome(window, rank=np.array([2, 6, 5, np.inf, 20]))
+    outcome = Ranks(window, rank=np.array([2, 6, 5, np.inf, 20]))
     assert outcome.metrics("window") == pytest.approx(
         {
             "mrr": (1 / 2 + 1 / 20) / 2,

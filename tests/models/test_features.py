@@ -5,10 +5,11 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from okaeri.models.blend.model import Blend
 from okaeri.models.request import Request
 from okaeri.models.store import Table
-from okaeri.tasks.blend import count_transitions
-from okaeri.tasks.network import next_item_examples
+from okaeri.tasks.learning import learn_model
+from okaeri.tasks.network import make_examples, read_examples
 from okaeri.tasks.past import CRAWLER_EVENTS
 from tests.models.helpers import at, batch_of, features_at, linked_from, profile_of, views
 
@@ -133,13 +134,13 @@ def test_transitions_join_one_users_views_that_are_apart_in_time(tmp_path):
         ("x", "another user", at(0, 5)),
     )
     features = features_at(tmp_path, at(1), events)
-    found = linked_from(features.state(), Table(count_transitions(features) / "transitions"), "a")
+    found = linked_from(features.state(), Table(learn_model(features, Blend) / "transitions"), "a")
     assert found == pytest.approx({"b": 0.95 / (0.95 + 2)}, abs=0.01)
 
 
 def examples(features):
     ids = np.array([*features.state().items["item_id"].to_pylist(), ""])
-    made = next_item_examples(features)
+    made = read_examples(make_examples(features))
     return [
         "".join(ids[past][::-1]) + ">" + ids[target]
         for past, target in zip(made.history, made.target, strict=True)
@@ -197,5 +198,5 @@ def test_a_query_leads_to_the_first_item_opened_after_it_within_half_an_hour(tmp
     searches = {"user_id": list("uvw"), "timestamp": at(0), "query": "q"}
     with features_at(tmp_path, at(1), events, searches=searches).open() as db:
         db.connection.execute("create table queries as select 'q' as query, 0 as number")
-        rows = db.records("neural/opened_after_query", since=at(0), until=at(1), view_event="view")
+        rows = db.records("neural/opened_after_query", since=at(0), until=at(1))
     assert sorted(row["item_id"] for row in rows) == ["first", "in time"]

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 from okaeri.models.version import FORMAT
 
-LAYOUTS = {1: "45de6f62e6b98839"}
+LAYOUTS = {1: "df9350e698cd1f00"}
 
 
 def layout(file):

@@ -13,7 +13,7 @@ from okaeri.models.neural.weights import Training, read_weights
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.state import microseconds
-from okaeri.tasks.network import fit_network
+from okaeri.tasks.network import fit_network, make_examples
 from okaeri.tasks.searches import encode_searches, fit_encoder
 from tests.models.helpers import at, batch_of, features_at, listed, planted_shop, views
 from tests.sites import site, train
@@ -133,8 +133,8 @@ def test_training_that_meets_a_nan_fails_loudly():
 
 def test_two_processes_train_one_network(tmp_path):
     events, _ = planted_shop()
-    features = features_at(tmp_path, at(24), events, {"neural": {"devices": 2}})
-    folder = fit_network(features, None, None)
+    features = features_at(tmp_path, at(24), events, {"neural": {"devices": 2, "max_epochs": 4}})
+    folder = fit_network(features, make_examples(features), None, None)
     losses = Training.read(folder).curves["training_loss"]
     assert len(losses) == 4
     assert losses[-1] < losses[0]

@@ -146,6 +146,6 @@ def test_a_result_window_includes_its_first_instant_and_not_its_last(tmp_path):
     }
     features = features_at(tmp_path, at(3), events, items=items)
     with features.open() as db:
-        labels = label_window(db, features.parameters, at(1).date(), at(2).date())
+        labels = label_window(db, at(1).date(), at(2).date())
         # The minute that ended inside the window is not yet dwell.
         assert sorted(labels.select("views, dwell, revisited").fetchall()) == [(1, 0, 0), (1, 0, 1)]

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 
 from okaeri.tasks.demo import simulate
-from okaeri.tasks.serving import Recommender
+from okaeri.tasks.serving.frames import Recommender
 from okaeri.workspace import Workspace
 from tests.service.helpers import eventually, okaeri
 

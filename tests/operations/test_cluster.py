@@ -14,9 +14,9 @@ from distributed import Client
 from okaeri.errors import OkaeriError
 from okaeri.models.version import stamps, write_version
 from okaeri.tasks import cluster, features
-from okaeri.tasks.serving import Recommender
+from okaeri.tasks.ledger import editing_ledger
+from okaeri.tasks.serving.frames import Recommender
 from okaeri.tasks.spread import spread
-from okaeri.tasks.versions import editing_ledger
 from tests.models.helpers import planted_shop
 from tests.service.helpers import eventually
 from tests.sites import site, train
@@ -26,7 +26,7 @@ SETTINGS = {"search_timing": "live", "neural": {"max_epochs": 1}}
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 DIE_HALFWAY = """
 import okaeri.tasks.features, signal
-okaeri.tasks.features.store = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
+okaeri.tasks.features.write_table = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
 """
 
 

@@ -28,7 +28,9 @@ TRAIN = ("train", "--models", "revisit")
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    workspace, _ = small_shop(tmp_path_factory.mktemp("commands") / "店 it's 100%41 ?#")
+    workspace, _ = small_shop(
+        tmp_path_factory.mktemp("commands") / "day=1" / "店[1] it's 100%41 ?#"
+    )
     done = run(workspace, *TRAIN, "--json", cwd=home, env=os.environ | {"HOME": str(home)})
     return workspace, done, home
 

@@ -16,10 +16,10 @@ from okaeri.flows.backtest import run_backtest
 from okaeri.flows.train import Order, run_training
 from okaeri.tasks import gate, publishing, schedule
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ledger import serving_version
 from okaeri.tasks.plan import plan_run
 from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import update_registry
-from okaeri.tasks.versions import serving_version
 from okaeri.workspace import Workspace
 from tests.operations.helpers import AS_OF, DAY, answers, configured, copy_to, small_shop
 

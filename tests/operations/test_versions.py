@@ -9,9 +9,9 @@ from okaeri.files import UNFINISHED
 from okaeri.models.choice import Choice
 from okaeri.models.version import open_version, write_version
 from okaeri.tasks import publishing
-from okaeri.tasks.state import creating_once
+from okaeri.tasks.ledger import history, pointer_file, serving_version
+from okaeri.tasks.servers import creating_once
 from okaeri.tasks.tidy import clear_leftovers
-from okaeri.tasks.versions import history, pointer_file, serving_version
 from tests.operations.helpers import configured
 
 POPULAR = Choice("popular", "default")

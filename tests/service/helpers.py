@@ -12,7 +12,7 @@ import httpx
 import psutil
 
 from okaeri.models.version import read_manifest, write_version
-from okaeri.tasks.versions import editing_ledger
+from okaeri.tasks.ledger import editing_ledger
 from okaeri.workspace import Workspace
 
 

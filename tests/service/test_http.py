@@ -13,7 +13,7 @@ from okaeri.models.request import Request
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.demo.site import Rewound
-from okaeri.tasks.posted import Posted
+from okaeri.tasks.serving.posted import Posted
 from tests.service.helpers import eventually, point_at
 from tests.sites import AS_OF
 

@@ -8,7 +8,7 @@ from itertools import count
 import httpx
 import psutil
 
-from okaeri.tasks.posted import Posted
+from okaeri.tasks.serving.posted import Posted
 from tests.service.helpers import add_version, eventually, point_at, serving
 from tests.sites import AS_OF
 

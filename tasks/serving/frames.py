@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from okaeri.models.request import Request, requests_from_frame
 from okaeri.tasks.ab.design import Arm
-from okaeri.tasks.answering import Answerer
-from okaeri.tasks.batch import Export, parse_request
+from okaeri.tasks.serving.answering import Answerer
+from okaeri.tasks.serving.export import Export, parse_request
 from okaeri.workspace import Workspace
 
 

@@ -13,10 +13,10 @@ from okaeri.errors import InputError, OkaeriError
 from okaeri.models.catalogue import Catalogue
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
-from okaeri.tasks import listing
 from okaeri.tasks.ab.design import ABTest, latest_test, register_file
 from okaeri.tasks.ingest import items_stamp
-from okaeri.tasks.versions import pointer_file, serving_version
+from okaeri.tasks.ledger import pointer_file, serving_version
+from okaeri.tasks.serving import listing
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
 from okaeri.errors import InputError
 from okaeri.models.request import MAX_LIST, Event, Id, Message, Request, Search, Text
-from okaeri.tasks.stores import Store
+from okaeri.tasks.sqlite import Store
 from okaeri.workspace import Workspace
 
 # A clock set to the wrong zone is less than a day ahead.
@@ -70,7 +69,7 @@ class Posted(Store):
             sent: list[PostedEvent | PostedSearch] = getattr(posting, kind)
             for place, one in enumerate(sent):
                 just_now = now - (len(sent) - place) * timedelta.resolution
-                moment = wall_clock(self._workspace, one.timestamp or just_now)
+                moment = self._workspace.wall_clock(one.timestamp or just_now)
                 if moment > now + _MOST_AHEAD:
                     raise InputError(f"{kind}.{place}.timestamp: more than a day in the future")
                 body = one.model_copy(update={"timestamp": moment}).model_dump_json(
@@ -129,7 +128,7 @@ class Posted(Store):
         """A site may both post a thing and name it in the request. It counts once."""
 
         def moment(what: Event | Search) -> datetime | None:
-            return what.timestamp and wall_clock(self._workspace, what.timestamp)
+            return what.timestamp and self._workspace.wall_clock(what.timestamp)
 
         own_events = {(moment(event), event.item_id, event.event) for event in request.events}
         own_searches = {(moment(search), search.query) for search in request.searches}
@@ -155,11 +154,5 @@ class Posted(Store):
     def _is_on_screen(self, event: Event, request: Request) -> bool:
         if (event.item_id, event.event) != (request.item_id, "view") or not event.timestamp:
             return False
-        now = wall_clock(self._workspace, request.timestamp or self._workspace.now())
+        now = self._workspace.wall_clock(request.timestamp or self._workspace.now())
         return abs(now - event.timestamp) <= _SAME_PAGE_LOAD
-
-
-def wall_clock(workspace: Workspace, moment: datetime) -> datetime:
-    if moment.tzinfo is None:
-        return moment
-    return moment.astimezone(ZoneInfo(workspace.settings.timezone)).replace(tzinfo=None)

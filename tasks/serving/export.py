@@ -17,7 +17,7 @@ from okaeri.models.ragged import Flags
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.answering import Answerer
+from okaeri.tasks.serving.answering import Answerer
 from okaeri.tasks.spread import spread
 
 ROWS_AT_ONCE = 100_000

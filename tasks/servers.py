@@ -1,47 +1,20 @@
-"""The workspace's locks and servers. The system frees a lock when its process dies."""
+"""The Prefect and MLflow servers: whose they are, where they listen, and their databases."""
 
-import fcntl
 import json
-import logging
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from okaeri.files import atomic, would_block
+from okaeri.files import atomic
+from okaeri.tasks.locks import is_held, run_file
 from okaeri.workspace import Workspace
-
-log = logging.getLogger(__name__)
 
 USUAL_PORTS = {"prefect": 4200, "mlflow": 5000}
 TEAM_VARIABLES = {"prefect": "PREFECT_API_URL", "mlflow": "MLFLOW_TRACKING_URI"}
 # Set when PREFECT_API_URL points at the workspace's own server.
 OWN_PREFECT = "OKAERI_OWN_PREFECT"
-
-
-def run_file(workspace: Workspace, name: str) -> Path:
-    """A lock, or a note that processes leave each other."""
-    file = workspace.root / "run" / name
-    file.parent.mkdir(parents=True, exist_ok=True)
-    return file
-
-
-@contextmanager
-def locked(workspace: Workspace, name: str, waiting: str | None = None) -> Iterator[None]:
-    """Hold a lock. If that means waiting, say so with `waiting`."""
-    from filelock import FileLock
-
-    file = run_file(workspace, f"{name}.lock")
-    if waiting and is_held(file):
-        log.info(waiting)
-    with FileLock(file):
-        yield
-
-
-def is_held(file: Path) -> bool:
-    """Asks with a shared lock, so that two who ask at once do not mistake each other for it."""
-    return would_block(file, fcntl.LOCK_SH)
 
 
 def team_server(kind: str) -> str | None:

@@ -17,8 +17,8 @@ from okaeri.models.answers import Answers
 from okaeri.models.choice import Choice
 from okaeri.models.request import Event, Request, Search
 from okaeri.tasks.ab.design import ABTest, Arm
-from okaeri.tasks.following import Follower, Snapshot
-from okaeri.tasks.posted import Posted, wall_clock
+from okaeri.tasks.serving.following import Follower, Snapshot
+from okaeri.tasks.serving.posted import Posted
 from okaeri.workspace import Workspace
 
 
@@ -110,10 +110,10 @@ class Answerer:
         return Served(snapshot.version, test, arms, exposures, parts)
 
     def _asked_at(self, request: Request) -> datetime | None:
-        return request.timestamp and wall_clock(self.workspace, request.timestamp)
+        return request.timestamp and self.workspace.wall_clock(request.timestamp)
 
     def _present(self, request: Request, now: datetime) -> datetime:
         """The site's clock may be ahead of ours, and what it has just told us must count."""
         happened: list[Event | Search] = [*request.events, *request.searches]
-        moments = [wall_clock(self.workspace, one.timestamp) for one in happened if one.timestamp]
+        moments = [self.workspace.wall_clock(one.timestamp) for one in happened if one.timestamp]
         return max([now, *(moment + timedelta(milliseconds=2) for moment in moments)])
