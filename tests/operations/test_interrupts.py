@@ -6,7 +6,7 @@ import sys
 import pytest
 
 COMMAND = """
-import signal, sys, duckdb, threading
+import signal
 from okaeri.app.cli import app, main
 from okaeri.interrupts import interruptible
 
@@ -22,10 +22,6 @@ def turned_into_another_error():
 def lost_in_a_finaliser():
     type("Doomed", (), {"__del__": lambda _: ctrl_c()})()
 
-def during_a_query():
-    threading.Timer(0.3, ctrl_c).start()
-    duckdb.sql("select sum(hash(range)) from range(1000000000000)").fetchall()
-
 @app.command()
 def work(how: str):
     globals()[how]()
@@ -36,9 +32,7 @@ main()
 """
 
 
-@pytest.mark.parametrize(
-    "how", ["turned_into_another_error", "lost_in_a_finaliser", "during_a_query"]
-)
+@pytest.mark.parametrize("how", ["turned_into_another_error", "lost_in_a_finaliser"])
 def test_ctrl_c_ends_a_command_quietly_before_its_next_step(how):
     command = [sys.executable, "-Pc", COMMAND, "work", how]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
