@@ -24,10 +24,11 @@ _LEARNING_RATE = 0.004
 _DECAY_AN_EPOCH = 0.7
 _WEIGHT_DECAY = 0.01
 _INPUT_DROPOUT = 0.45
-_LEAST_GAIN = 0.002
+_LEAST_GAIN = 0.01
+_CLEAR_LOSS = 0.1
 _STEPS_AN_EPOCH = 200
 _FEWEST_STEPS = 1_200
-"""Before these, a small log's validation loss stalls by chance, while its lists still improve."""
+"""Until then only a clear loss stops it: on a small log, a stall is mostly chance."""
 _EXCLUDED = -1e4
 
 
@@ -80,16 +81,21 @@ class _NetworkLearner(Learner):
     def on_train_epoch_end(self) -> None:
         curves = self.curves()
         log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
-        *earlier, last = curves.get("validation_loss", [0])
         steps = max(self.global_step, (self.current_epoch + 1) * _STEPS_AN_EPOCH)
-        stalled = steps >= _FEWEST_STEPS and last > min(earlier, default=last) - _LEAST_GAIN
-        self.trainer.should_stop = self.trainer.strategy.broadcast(stalled)
+        stop = has_stalled(curves.get("validation_loss", [0]), steps)
+        self.trainer.should_stop = self.trainer.strategy.broadcast(stop)
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
             self.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
         return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
+
+
+def has_stalled(validation_losses: list[float], steps: int) -> bool:
+    *earlier, last = validation_losses
+    gain = min(earlier, default=last) - last
+    return gain < (_LEAST_GAIN if steps >= _FEWEST_STEPS else -_CLEAR_LOSS)
 
 
 def train_network(

@@ -119,6 +119,8 @@ def fit(
         logging.getLogger(name).setLevel(logging.ERROR)
     # PyTorch counts the machine's cores, where a container may be allowed fewer.
     torch.set_num_threads(max(1, min(torch.get_num_threads(), cpu_count() // devices)))
+    # Deterministic mode would fill every new tensor first, which takes a tenth of the time.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     with warnings.catch_warnings(), TemporaryDirectory() as scratch:
         warnings.filterwarnings("ignore", module=r"lightning\.")
         trainer = lightning.Trainer(
