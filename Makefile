@@ -9,7 +9,7 @@ LOGS ?= ../shared/data
 JUDGE ?= $(wildcard $(LOGS)/../judge.py)
 PEERS := .venv-peers
 
-.PHONY: install demo test lint test-ui test-package docs benchmark benchmark-quality benchmark-speed
+.PHONY: install demo test lint test-ui test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
 
 install: $(INSTALLED)
 
@@ -40,7 +40,7 @@ test-package:
 docs: install
 	$(BIN)/python -m okaeri.settings.manual > docs/settings.md
 
-benchmark: benchmark-quality benchmark-speed
+benchmark: benchmark-quality benchmark-speed benchmark-scale
 
 benchmark-quality: install $(PEERS)/installed
 	$(BIN)/python -m benchmarks.known_figures $(LOGS)
@@ -48,6 +48,10 @@ benchmark-quality: install $(PEERS)/installed
 
 benchmark-speed: install $(PEERS)/installed
 	$(BIN)/python -m benchmarks.speed $(LOGS) --peers $(PEERS)/bin/python
+
+benchmark-scale: install
+	$(BIN)/python -m benchmarks.scale 1e6 1e7
+	$(BIN)/python -m benchmarks.scale 1e7 1e8 --models revisit --memory-limit 4GB --first-only
 
 $(PEERS)/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

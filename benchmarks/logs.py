@@ -14,7 +14,7 @@ create view simulated as
 with visits as (
     select
         n,
-        floor($rows / 9 * unit(n // 5, 1) ** 1.6)::bigint as person,
+        floor($rows / 7 * unit(n // 5, 1) ** 1.6)::bigint as person,
         timestamp '$start' + to_seconds(n // 5 * 5 * $days * 86390 // $rows + n % 5 * 40) as moment
     from range($rows) numbers(n)
 )
