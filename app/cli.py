@@ -68,3 +68,6 @@ def main() -> None:
     except OSError as error:
         print(f"okaeri: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        # On its way out, Python would search every object for garbage, for a second.
+        gc.freeze()

@@ -47,8 +47,11 @@ class Recommender:
         self._models: dict[Choice, Model] = {}
 
     @classmethod
-    def load(cls, folder: Path, catalogue: Catalogue | None = None) -> Recommender:
-        manifest = open_version(folder)
+    def load(
+        cls, folder: Path, catalogue: Catalogue | None = None, manifest: Manifest | None = None
+    ) -> Recommender:
+        """The files are checked against their manifest, unless it is given as just written."""
+        manifest = manifest or open_version(folder)
         parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
         return cls(parts, manifest.choices, manifest.default, catalogue, manifest)
 

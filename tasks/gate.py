@@ -114,8 +114,8 @@ def check_scores(findings: Findings) -> list[Check]:
 
 def try_version(folder: Path) -> None:
     """The scores were the trial fit's. This shows that the final one loads and answers too."""
-    recommender = Recommender.load(folder)
-    for choice in read_manifest(folder).choices:
+    recommender = Recommender.load(folder, manifest=read_manifest(folder))
+    for choice in recommender.choices:
         answers = recommender.recommend([Request(user_id="a new visitor")], *choice)
         if not all(map(math.isfinite, answers.table()["score"].to_pylist())):
             raise OkaeriError(
