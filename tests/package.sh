@@ -18,9 +18,25 @@ tops = {file.parts[0] for file in files("okaeri")} - {".."}
 assert all(top.startswith("okaeri") for top in tops), tops
 PYTHON
 
-okaeri demo --size 0.05
-okaeri -C okaeri-demo up > up.log &
-for _ in $(seq 90); do grep -q Service up.log && break || sleep 1; done
-curl --fail --silent --header 'Content-Type: application/json' --data '{"user_id": "u7", "k": 1}' \
-    "$(awk '/^Service/ {print $2}' up.log)/v1/recommend" | grep item_id
-echo "The package works."
+answers() {
+    curl --fail --silent --retry 60 --retry-delay 1 --retry-connrefused \
+        --json '{"user_id": "u7", "k": 1}' "$1/v1/recommend" | grep item_id
+}
+
+use() {
+    okaeri demo --size 0.05
+    okaeri -C okaeri-demo up > up.log &
+    for _ in $(seq 90); do grep -q Service up.log && break || sleep 1; done
+    service=$(awk '/^Service/ {print $2}' up.log)
+    answers "$service"
+    kill $! && wait $!
+    rm up.log
+    okaeri -C okaeri-demo serve --port "${service##*:}" &
+    answers "$service"
+    kill $! && wait $!
+}
+
+use
+python -m pip install --quiet --force-reinstall --no-deps "git+file://$checkout"
+use
+echo "The package works, from a wheel and from a URL."

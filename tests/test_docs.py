@@ -1,21 +1,24 @@
 """The manual's examples work, and what is generated is current."""
 
+import json
 import re
 import shlex
-import shutil
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import typer
 
 from okaeri.app.cli import app
-from okaeri.models.choice import ONLY, Choice
-from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
 from okaeri.models.request import Request
 from okaeri.settings import Settings
 from okaeri.settings.manual import manual
+from okaeri.tasks.ingest import ingest
+from okaeri.workspace import Workspace
+from tests.models.helpers import at, listed, views
+from tests.sites import site, train
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,24 +58,27 @@ def test_commands_take_the_options_shown(line):
     command.make_context("okaeri", words)
 
 
-def test_the_serving_examples_run(trained, tmp_path, monkeypatch):
-    page = [ROOT / "docs/serving.md"]
-    assert Request.model_validate_json(examples("json", page)[0]).k == 5
-    shutil.copytree(trained.root, tmp_path / "okaeri-demo")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(examples("python", page)[0], names)
-    assert len(names["lists"]) == 10
-
-
-def test_the_example_of_a_new_model_serves(trained, monkeypatch):
+def test_the_example_of_a_new_model_is_trained_scored_and_served(tmp_path, monkeypatch):
     names = {}
     exec(examples("python", [ROOT / "docs/architecture.md"])[0], names)
     monkeypatch.setitem(MODELS, "lingered", names["Lingered"])
-    choice = Choice("lingered", ONLY)
-    recommender = Recommender({"state": trained.versions / "v1/state"}, [choice], choice)
-    books = recommender.shelf.ids.take(recommender.shelf.by_popularity[:3]).to_pylist()
-    times = ("2024-03-02 09:00", "2024-03-02 09:01", "2024-03-02 09:09")
-    events = [{"item_id": book, "timestamp": at} for book, at in zip(books, times, strict=True)]
-    (items,) = recommender.recommend([Request(user_id="new", events=events)]).lists()
-    assert (items[0]["item_id"], items[0]["score"]) == (events[1]["item_id"], 8 * 60)
+    visits = [("skimmed", 0), ("read", 1), ("closed", 9)]
+    events = views(
+        *((f"u{day}", item, at(day, minute)) for day in range(9) for item, minute in visits)
+    )
+    recommender, findings = train(site(tmp_path, events), models=["lingered"])
+    assert findings.evaluation.scores[-1].choice.model == "lingered"
+    assert listed(recommender, Request(user_id="new")) == ["read", "skimmed", "closed"]
+
+
+def test_the_examples_of_columns_and_of_your_own_sql_read_a_file(tmp_path):
+    mapping, query = map(tomllib.loads, examples("toml", [ROOT / "docs/data.md"]))
+    mapping["events"]["path"] = "log.csv"
+    (tmp_path / "log.csv").write_text("member_no,sku,time,event\nm1,b2,2024-01-01,enquiry\n")
+    (tmp_path / "logs").mkdir()
+    hits = ({"visitor": {"id": "m1"}, "url": url, "ts": "2024-01-01"} for url in ("/item/b2", "/"))
+    (tmp_path / "logs/hits.jsonl").write_text("".join(json.dumps(hit) + "\n" for hit in hits))
+    for settings, event in ((mapping, "conversion"), (query, "view")):
+        [part] = ingest(Workspace(tmp_path, Settings.model_validate(settings))).events
+        rows = pd.read_parquet(part)[["user_id", "item_id", "event"]]
+        assert rows.to_numpy().tolist() == [["m1", "b2", event]]

@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 
 from okaeri.models.blend import fitting
 from okaeri.models.blend.fitting import Candidates
 from okaeri.models.blend.priors import PRIORS
+from okaeri.models.blend.ranker import Ranker, Term, score_by_fold
 
 
 def candidates(attraction, requests=1_500):
@@ -28,6 +30,30 @@ def test_unknown_users_teach_nothing_so_the_weights_stay_the_goals_prior():
     strangers.features["breadth"] = np.zeros(len(strangers.owner), np.float32)
     nothing = fitting.instructive(strangers)
     assert fitting.fit_weighted(nothing, "window").terms["seen"].weight == PRIORS["window"]["seen"]
+
+
+def test_a_feature_is_held_within_what_training_met():
+    ranker = Ranker(terms={"seen": Term(weight=2, low=-1, high=3)})
+    assert ranker.score({"seen": np.array([-5, 1, 5], np.float32)}).tolist() == [-2, 2, 6]
+
+
+def test_each_fold_is_scored_by_its_own_ranker():
+    rankers = [Ranker(terms={"seen": Term(weight=w, low=0, high=9)}) for w in (1, 10)]
+    features = {"seen": np.array([1, 2, 3], np.float32)}
+    assert score_by_fold(rankers, np.array([1, 0, 1]), features).tolist() == [10, 2, 30]
+
+
+def test_the_loss_counts_five_hits_of_a_request_at_most_and_its_slopes_are_true():
+    hit = np.array([True, False, *[True] * 8, False, False])
+    softmax = fitting._Softmax(Candidates(np.repeat([0, 1], [2, 10]), hit, {}))
+    assert softmax(np.zeros(12))[0] == pytest.approx(np.log(2) + 5 * np.log(10))
+
+    score, nudges = np.linspace(-1, 1, 12), 1e-5 * np.eye(12)
+    loss, slope, bend = softmax(score)
+    nudged = [softmax(score + nudge) for nudge in nudges]
+    np.testing.assert_allclose([(one[0] - loss) / 1e-5 for one in nudged], slope, atol=1e-4)
+    bends = [(one[1][at] - slope[at]) / 1e-5 for at, one in enumerate(nudged)]
+    np.testing.assert_allclose(bends, bend, atol=1e-4)
 
 
 def test_trees_learn_what_a_sum_cannot_and_stay_monotone():

@@ -191,6 +191,11 @@ def test_only_the_strongest_coviews_are_kept(tmp_path):
     assert kept == ["i60", *sorted(f"i{n}" for n in range(60))[:49]]
 
 
+def test_a_cut_before_the_first_view_has_no_profiles(tmp_path):
+    bought = views(("u", "a", at(0))).assign(event="conversion")
+    assert profile(features_at(tmp_path, at(1), bought)).empty
+
+
 def test_a_query_leads_to_the_first_item_opened_after_it_within_half_an_hour(tmp_path):
     opened = [("u", "same instant", 0), ("u", "first", 1), ("u", "second", 2)]
     opened += [("v", "in time", 30), ("w", "too late", 30.1)]

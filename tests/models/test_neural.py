@@ -6,7 +6,6 @@ import torch
 from okaeri.errors import OkaeriError
 from okaeri.models.choice import Choice
 from okaeri.models.neural import encoder, tokens
-from okaeri.models.neural.network_training import has_stalled
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.training import Learner
 from okaeri.models.neural.user_vector import pool
@@ -125,20 +124,6 @@ def test_a_hundred_thousand_items_are_learned_by_sampled_softmax_and_reached_by_
     for colour, user_without_views in enumerate(["u2000", "u2001"]):
         top = listed(recommender, Request(user_id=user_without_views, k=100))
         assert {int(item[1:]) % 2 for item in top} == {colour}
-
-
-@pytest.mark.parametrize(
-    ("losses", "steps", "stops"),
-    [
-        ([4.0], 200, False),
-        ([4.0, 4.05], 400, False),
-        ([4.0, 4.05, 4.11], 600, True),
-        ([4.0, 3.995], 1_200, True),
-        ([4.0, 3.98], 1_200, False),
-    ],
-)
-def test_training_stops_on_a_clear_loss_at_once_and_on_a_stall_later(losses, steps, stops):
-    assert has_stalled(losses, steps) == stops
 
 
 def test_training_that_meets_a_nan_fails_loudly():

@@ -132,6 +132,18 @@ def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path)
     assert listed(recommender, newcomer) == ["in city", "near", "hit"]
 
 
+def test_coviews_beyond_the_best_few_fill_a_list_whose_filters_leave_those_out(tmp_path):
+    others = [(f"u{n}", item) for n in range(3) for item in ("a", *"bcd"[: n + 1])]
+    hits = [(f"fan{n}", "hit") for n in range(9)]
+    features = features_at(tmp_path, at(1), views(*((*row, at(0)) for row in others + hits)))
+    choice = Choice("recent", "default")
+    recommender = Recommender({"state": features.state_folder}, [choice], choice)
+    assert listed(recommender, Request(user_id="new", item_id="a", k=2, exclude=["b"])) == [
+        "c",
+        "d",
+    ]
+
+
 def test_a_result_window_includes_its_first_instant_and_not_its_last(tmp_path):
     events = views(
         *(("u", item, at(0)) for item in ("after", "gone at the start", "listed at the end")),
