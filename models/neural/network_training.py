@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _LEAST_GAIN = 0.01
 _CLEAR_LOSS = 0.1
 _STEPS_AN_EPOCH = 200
 _FEWEST_STEPS = 1_200
-"""Until then only a clear loss stops it: on a small log, a stall is mostly chance."""
+"""Before these, a stall in the validation loss is mostly chance."""
 _EXCLUDED = -1e4
 
 
@@ -81,8 +82,13 @@ class _NetworkLearner(Learner):
     def on_train_epoch_end(self) -> None:
         curves = self.curves()
         log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
+        losses = curves.get("validation_loss", [0])
+        if losses[-1] == min(losses):
+            self._best = deepcopy(self.weights.state_dict())
+        elif has_overfitted(losses):
+            self.weights.load_state_dict(self._best)
         steps = max(self.global_step, (self.current_epoch + 1) * _STEPS_AN_EPOCH)
-        stop = has_stalled(curves.get("validation_loss", [0]), steps)
+        stop = has_overfitted(losses) or (steps >= _FEWEST_STEPS and has_stalled(losses))
         self.trainer.should_stop = self.trainer.strategy.broadcast(stop)
 
     def configure_optimizers(self) -> Any:
@@ -92,10 +98,13 @@ class _NetworkLearner(Learner):
         return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
 
 
-def has_stalled(validation_losses: list[float], steps: int) -> bool:
-    *earlier, last = validation_losses
-    gain = min(earlier, default=last) - last
-    return gain < (_LEAST_GAIN if steps >= _FEWEST_STEPS else -_CLEAR_LOSS)
+def has_overfitted(losses: list[float]) -> bool:
+    """Only then is the best epoch kept instead of the last. Of close ones, the later is better."""
+    return losses[-1] > min(losses) + _CLEAR_LOSS
+
+
+def has_stalled(losses: list[float]) -> bool:
+    return losses[-1] > min(losses[:-1], default=losses[-1]) - _LEAST_GAIN
 
 
 def train_network(

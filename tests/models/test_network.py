@@ -6,7 +6,6 @@ import torch
 
 from okaeri.models.neural import network, network_training, training
 from okaeri.models.neural.examples import Lessons
-from okaeri.models.neural.network_training import has_stalled
 from okaeri.models.neural.searches import Searches
 from okaeri.models.neural.trend import Trend
 from okaeri.models.store import DAY, MINUTE, NEVER
@@ -124,14 +123,21 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 
 
 @pytest.mark.parametrize(
-    ("losses", "steps", "stops"),
+    ("losses", "kept"),
     [
-        ([4.0], 200, False),
-        ([4.0, 4.05], 400, False),
-        ([4.0, 4.05, 4.11], 600, True),
-        ([4.0, 3.995], 1_200, True),
-        ([4.0, 3.98], 1_200, False),
+        ([4.0, 3.9, 3.95, 4.01], 2),
+        ([4.0, 4.05, 4.0, 4.05, 4.0, 4.05], 6),
+        ([4.0, 3.9, 3.8, 3.7, 3.6, 3.5, 3.48, 3.475], 8),
     ],
 )
-def test_training_stops_on_a_clear_loss_at_once_and_on_a_stall_later(losses, steps, stops):
-    assert has_stalled(losses, steps) == stops
+def test_training_goes_back_after_a_clear_loss_and_ends_on_a_stall_after_six_epochs(losses, kept):
+    class Scripted(network_training._NetworkLearner):
+        def training_step(self, *_):
+            self.weights["epoch"].data.fill_(self.current_epoch + 1)
+            self.record("training_loss", torch.tensor(1.0))
+            self.record("validation_loss", torch.tensor(losses[self.current_epoch]))
+
+    learner = Scripted({"epoch": ((1,), 0.0)}, ["training_loss", "validation_loss"], 20, 0)
+    training.fit(learner, training.batches(np.arange(1), np.asarray, 1), None, 20, devices=1)
+    assert learner.curves()["validation_loss"] == pytest.approx(losses)
+    assert learner.arrays()["epoch"] == kept
