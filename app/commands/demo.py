@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import shlex
+import shutil
+import sys
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -62,6 +64,8 @@ def demo(
 
     okaeri = f"okaeri -C {printable(shlex.quote(str(folder)))}"
     print(f"\n{SIMULATED} Try next:")
+    if not shutil.which("okaeri"):
+        print(f"  source {printable(shlex.quote(sys.prefix))}/bin/activate")
     print(f"  {okaeri} recommend --user {shop.regular()}")
     print(f"  {okaeri} up    (the Prefect and MLflow UIs, the schedule and the HTTP service)")
     print(f"  {okaeri} ab report" if ab else f"  {okaeri} demo --ab    (plays an A/B test)")

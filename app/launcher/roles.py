@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -91,6 +92,8 @@ def runner(workspace: Workspace, ready: Ready) -> None:
     os.environ[WORKSPACE_VARIABLE] = str(workspace.root)
     # Runs start with their folder on the import path, so it is one without code.
     os.chdir(workspace.root / "run")
+    # Prefect's folder in /tmp has one name for all users, and would belong to whoever came first.
+    tempfile.tempdir = str(workspace.root / "run")
     serve_deployments(workspace, ready)
 
 

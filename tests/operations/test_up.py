@@ -33,7 +33,9 @@ def site(tmp_path_factory):
     workspace = configured(root, wait_hours=0, schedule="0 0 * * *")
     run_training(workspace, Order(models=("revisit",)))
     (root / "run" / "handled").write_text(f"{AS_OF}T00:00Z")
-    with up(workspace) as (process, urls):
+    # As if another user's Prefect had taken this name in the shared temporary folder.
+    (root.parent / "runner_storage").touch()
+    with up(workspace, env=os.environ | {"TMPDIR": str(root.parent)}) as (process, urls):
         yield workspace, process, urls
 
 
