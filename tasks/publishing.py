@@ -42,7 +42,9 @@ def why_kept_back(workspace: Workspace, as_of: date, force: bool) -> str | None:
     if ledger.serving is None:
         return None
     if ledger.held:
-        return f"{ledger.serving} is held after a rollback, until `okaeri rollback --release`."
+        return (
+            f"{ledger.serving} was held after a rollback. `okaeri rollback --release` ends a hold."
+        )
     try:
         newer = read_manifest(workspace.versions / ledger.serving).as_of > as_of
     except VersionError:

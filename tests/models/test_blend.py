@@ -37,6 +37,20 @@ def test_a_feature_is_held_within_what_training_met():
     assert ranker.score({"seen": np.array([-5, 1, 5], np.float32)}).tolist() == [-2, 2, 6]
 
 
+def test_a_features_range_is_what_it_spanned_or_wide_if_it_never_varied():
+    planted = candidates(lambda f: f["network"], requests=50)
+    planted.features["seen"][:] = 0
+    terms, age = fitting.fit_weighted(planted, "next").terms, planted.features["age"]
+    assert (terms["age"].low, terms["age"].high) == (age.min(), age.max())
+    assert terms["seen"].low < -1 < 1 < terms["seen"].high
+
+
+def test_a_search_alone_makes_a_user_known():
+    known_by = {"breadth": np.array([0, 0, 1]), "just_searched": np.array([0, 1, 0])}
+    taught = fitting.instructive(Candidates(np.arange(3), np.ones(3, bool), known_by))
+    assert taught.owner.tolist() == [1, 2]
+
+
 def test_each_fold_is_scored_by_its_own_ranker():
     rankers = [Ranker(terms={"seen": Term(weight=w, low=0, high=9)}) for w in (1, 10)]
     features = {"seen": np.array([1, 2, 3], np.float32)}

@@ -81,6 +81,26 @@ def test_a_list_does_not_depend_on_the_rest_of_the_batch(recommender, requests, 
 
 
 @every_choice
+def test_a_list_does_not_depend_on_how_the_requests_are_split_up(recommender, requests, choice):
+    together = recommender.recommend(requests, *choice).lists()
+    many = [*requests[:5] * 4, Request(user_id="long", k=1000)] * 25
+    lists = recommender.recommend(many, *choice).lists()
+    assert lists[-21:-1] == together[:5] * 4
+
+
+def test_filters_hold_for_requests_that_the_network_scores_in_a_later_block(
+    recommender, requests, monkeypatch
+):
+    expected = recommender.recommend(requests, "neural").lists()
+    monkeypatch.setattr("okaeri.models.neural.model._CELLS_AT_ONCE", 1)
+    asked = [
+        request.model_copy(update={"k": 1, "exclude": [rows[0]["item_id"]]})
+        for request, rows in zip(requests, expected, strict=True)
+    ]
+    assert recommender.recommend(asked, "neural").lists() == [rows[1:2] for rows in expected]
+
+
+@every_choice
 def test_filters_hold_and_leave_every_eligible_item(recommender, on_offer, regular, choice):
     def all_for(**filters):
         return set(listed(recommender, Request(user_id=regular, k=1000, **filters), *choice))

@@ -102,12 +102,23 @@ def test_one_seen_item_passes_on_the_whole_of_its_coviews(models):
 
 
 def test_the_networks_evidence_is_the_chance_that_it_serves(models):
-    request = {"user_id": "me", "k": 5, "events": [{"item_id": "b11"}, {"item_id": "b12"}]}
-    found = evidence(models, **request)
-    for row in models.recommend([Request(**request)], "neural").lists()[0]:
-        assert exp(found.loc[row["item_id"], "network"]) == pytest.approx(row["score"], rel=1e-4)
-    everything = models.recommend([Request(**request | {"k": 100})], "neural")
+    request = {"user_id": "me", "k": 100, "events": [{"item_id": "b11"}, {"item_id": "b12"}]}
+    found, everything = (
+        evidence(models, **request),
+        models.recommend([Request(**request)], "neural"),
+    )
+    served = pd.Series(everything.score, everything.item_ids.to_pylist())
+    np.testing.assert_allclose(np.exp(found["network"]), served[found.index], rtol=1e-4, atol=1e-6)
     assert everything.score.sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_the_networks_chances_stay_finite_however_sure_it_is(models):
+    neural = models.model(Choice("neural", "with-search"))
+    batch = Batch.of_requests(models.state, models.shelf, [Request(user_id="me")])
+    wishes = neural.wishes(batch, neural.searches(batch))
+    certain = wishes._replace(vector=1e4 * wishes.vector)
+    best, _ = neural.best(certain, neural.line_up(np.arange(9)), Eligibility(batch), 9)
+    assert best.score.sum() == pytest.approx(1, abs=0.01)
 
 
 def test_a_search_counts_as_fresh_until_the_next_view(models):

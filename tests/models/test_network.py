@@ -66,8 +66,8 @@ def test_the_forward_pass_on_one_number_an_item():
     assert bonus.tolist() == [[9, 9, 8, 9, *[0] * 6]]
 
 
-def lessons_of(folder, rows, as_published=False):
-    features = features_at(folder, at(15), views(*rows))
+def lessons_of(folder, rows, as_published=False, **tables):
+    features = features_at(folder, at(15), views(*rows), **tables)
     examples, state = make_examples(features), features.state()
     trend = Trend(dict(np.load(examples / "visits.npz")), len(state.items), state.cut)
     return Lessons(read_examples(examples), state, None, trend, as_published, seed=0)
@@ -87,7 +87,8 @@ def test_only_an_item_that_is_met_twice_has_a_vector_of_its_own(tmp_path):
 
 
 def test_the_loss_is_that_of_the_served_scores_without_the_item_on_screen(tmp_path):
-    lessons = lessons_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))])
+    items = {"item_id": list("abcd"), "colour": ["red", "blue"] * 2}
+    lessons = lessons_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))], items=items)
     shapes = {
         n: (shape, 0.2) for n, (shape, _) in network_training._shapes(lessons, Neural()).items()
     }
@@ -114,6 +115,13 @@ def test_sampled_choices_hold_every_target_and_know_their_chance_of_being_drawn(
     assert set(lesson.target) <= set(lesson.choices)
     np.testing.assert_allclose(np.exp(lesson.log_inclusion), 1 - (1 - 1 / 2_000) ** (512 + 8))
     assert len(lesson.choices) == pytest.approx(2_000 * np.exp(lesson.log_inclusion[0]), rel=0.1)
+
+
+def test_a_lesson_has_its_histories_items_even_if_none_was_drawn(tmp_path):
+    crowd = [(f"u{n}", f"i{n}", at(1)) for n in range(20_000)]
+    lessons = lessons_of(tmp_path, [("u", "a", at(0)), *crowd, ("u", "i1", at(2))])
+    lesson = lessons(np.array([len(lessons.weight) - 1]))
+    assert lesson.item_rows[lesson.situation.history[0, 0]] == lessons.item_row[0] > 0
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

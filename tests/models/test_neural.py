@@ -5,7 +5,7 @@ import torch
 
 from okaeri.errors import OkaeriError
 from okaeri.models.choice import Choice
-from okaeri.models.neural import encoder, tokens
+from okaeri.models.neural import encoder, encoder_training, tokens
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.training import Learner
 from okaeri.models.neural.user_vector import pool
@@ -13,6 +13,7 @@ from okaeri.models.neural.weights import Training, read_weights
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.state import microseconds
+from okaeri.settings.models import Neural
 from okaeri.tasks.network import fit_network, make_examples
 from okaeri.tasks.searches import encode_searches, fit_encoder
 from tests.models.helpers import at, batch_of, features_at, listed, planted_shop, views
@@ -42,6 +43,23 @@ def test_numpy_serves_what_pytorch_learned(trained):
     served = encoder.Encoder(trained.versions / "v1" / "encoder").encode(queries[::-1])
     np.testing.assert_allclose(served[::-1], learned, atol=1e-3)
     np.testing.assert_allclose(np.linalg.norm(learned, axis=1), 1)
+
+
+def test_the_encoder_reads_as_pytorchs_gru_would_and_sums_its_states():
+    torch.manual_seed(0)
+    gru, letters = torch.nn.GRU(4, encoder.WIDTH, bias=False), torch.randn(5, 4)
+    reset, update, new = torch.arange(3 * encoder.WIDTH).chunk(3)
+    # Ours has the proposal first, and gates of half the slope: sigmoid(2x) = (1 + tanh x) / 2.
+    given, kept = (
+        torch.cat([matrix[new], matrix[reset] / 2, matrix[update] / 2]).T
+        for matrix in (gru.weight_ih_l0, gru.weight_hh_l0)
+    )
+    weights = {"character": letters, "input": given, "recurrent": kept, "bias": 0}
+    weights |= {"start": torch.zeros(encoder.WIDTH), "output": torch.eye(encoder.WIDTH)}
+    vectors, _ = encoder.read(torch, weights, torch.tensor([[2, 3, 4], [4, 0, 0]]))
+    for vector, query in zip(vectors, ([2, 3, 4], [4]), strict=True):
+        total = gru(letters[query])[0].sum(0)
+        torch.testing.assert_close(vector, total / total.norm())
 
 
 def test_titles_share_tokens_in_japanese_and_english():
@@ -85,6 +103,15 @@ def test_frozen_timing_takes_a_requests_searches_only_from_a_user_without_a_vect
     own = [{"query": "new", "timestamp": at(36)}]
     assert days_of(log.of_batch(batch_of(state, Request(user_id="u", searches=own)))) == [5, 27.9]
     assert days_of(log.of_batch(batch_of(state, Request(user_id="v", searches=own)))) == [36]
+
+
+@pytest.mark.parametrize(("recipe", "sharpness"), [("default", 10), ("paper", 1)])
+def test_only_the_default_recipe_sharpens_the_encoders_cosines(recipe, sharpness, monkeypatch):
+    learners = []
+    monkeypatch.setattr(encoder_training, "fit", lambda learner, *_: learners.append(learner))
+    pairs = np.array([[0, 1]])
+    encoder_training.train_encoder(["a", "b"], pairs, pairs, Neural(recipe=recipe), seed=0)
+    assert learners[0].sharpness == sharpness
 
 
 def test_the_papers_recipe_has_none_of_the_additions_and_still_learns(tmp_path):

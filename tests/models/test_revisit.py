@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from okaeri.models.choice import Choice
+from okaeri.models.reasons import Reason
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.models.revisit import axes
@@ -132,12 +133,49 @@ def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path)
     assert listed(recommender, newcomer) == ["in city", "near", "hit"]
 
 
+def baseline(features, name):
+    choice = Choice(name, "default")
+    return Recommender({"state": features.state_folder}, [choice], choice)
+
+
+def test_recent_and_frequent_order_seen_items_by_their_names_and_ties_by_visitors(tmp_path):
+    events = views(
+        *(("u", "often", at(0)) for _ in range(2)),
+        *(("u", item, at(1)) for item in ("alone", "shared")),
+        ("v", "shared", at(1)),
+    )
+    features, request = features_at(tmp_path, at(2), events), Request(user_id="u")
+    assert listed(baseline(features, "recent"), request) == ["shared", "alone", "often"]
+    assert listed(baseline(features, "frequent"), request) == ["often", "shared", "alone"]
+
+
+def test_an_item_is_listed_from_its_first_moment_and_not_at_its_last(tmp_path):
+    items = {
+        "item_id": ["ended", "ending", "starting"],
+        "listed_from": [at(0), at(0), at(1, 10)],
+        "listed_until": [at(0, 1), at(1, 10), None],
+    }
+    features = features_at(tmp_path, at(1), views(("u", "ended", at(0))), items=items)
+    popular = baseline(features, "popular").with_catalogue(features.catalogue)
+    for minute, expected in ((9.9, ["ending"]), (10, ["starting"])):
+        assert listed(popular, Request(user_id="u", timestamp=at(1, minute))) == expected
+
+
+def test_only_the_first_twenty_seen_items_bring_coviews(tmp_path):
+    seen = [("u", f"seen{n:02}", at(0, n)) for n in range(21)]
+    others = [("v", "seen00", at(0)), ("v", "by the oldest", at(0))]
+    others += [("w", "seen01", at(0)), ("w", "by the next", at(0))]
+    recent = baseline(features_at(tmp_path, at(1), views(*seen, *others)), "recent")
+    answers = recent.recommend([Request(user_id="u", k=23)])
+    assert answers.item_ids[21:].to_pylist() == ["by the next", "by the oldest"]
+    assert answers.reason[21:].tolist() == [Reason.COVIEWED, Reason.POPULAR]
+
+
 def test_coviews_beyond_the_best_few_fill_a_list_whose_filters_leave_those_out(tmp_path):
     others = [(f"u{n}", item) for n in range(3) for item in ("a", *"bcd"[: n + 1])]
     hits = [(f"fan{n}", "hit") for n in range(9)]
     features = features_at(tmp_path, at(1), views(*((*row, at(0)) for row in others + hits)))
-    choice = Choice("recent", "default")
-    recommender = Recommender({"state": features.state_folder}, [choice], choice)
+    recommender = baseline(features, "recent")
     assert listed(recommender, Request(user_id="new", item_id="a", k=2, exclude=["b"])) == [
         "c",
         "d",
