@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from prefect import State, flow, get_client
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
@@ -51,10 +51,11 @@ def run_here(workspace: Workspace, title: str, work: Callable[[], T]) -> T:
 
 def _wait_until_recorded(state: State[Any]) -> None:
     this_run = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
+    # The server gives 200 task runs at a time, and a backtest has more.
+    unfinished = TaskRunFilter(state={"type": {"any_": ["PENDING", "RUNNING"]}})
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
-            tasks = client.read_task_runs(flow_run_filter=this_run)
-            if all(task.state and task.state.is_final() for task in tasks):
+            if not client.read_task_runs(flow_run_filter=this_run, task_run_filter=unfinished):
                 return
             time.sleep(0.1)
