@@ -22,6 +22,7 @@ from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import update_registry
 from okaeri.workspace import Workspace
 from tests.operations.helpers import AS_OF, DAY, answers, configured, copy_to, small_shop
+from tests.test_docs import ROOT, examples
 
 FIRST = f"{AS_OF}.1"
 
@@ -78,19 +79,19 @@ def test_the_report_stands_alone_and_keeps_secrets(original):
 def test_a_moved_workspace_trains_serves_and_opens_its_artifacts(workspace, tmp_path):
     connect(workspace)
     before = answers(workspace)
-    moved = Workspace.open(shutil.move(workspace.root, tmp_path / "moved"))
+    moved = Workspace.open(shutil.move(workspace.root, tmp_path / "moved 店"))
     assert answers(moved) == before
     client, _ = connect(moved)
     report = client.download_artifacts(champion(moved).run_id, "report.html", str(tmp_path))
     assert FIRST in Path(report).read_text("utf-8")
 
-    mlflow.set_tracking_uri(client.tracking_uri)
+    [example] = examples("python", [ROOT / "docs/operations.md"])
     try:
-        model = mlflow.pyfunc.load_model("models:/okaeri@champion")
+        exec(example.replace("http://127.0.0.1:5000", client.tracking_uri), names := {})
     finally:
         mlflow.set_tracking_uri(None)
     users = pd.DataFrame({"user_id": list(dict.fromkeys(row["user_id"] for row in before))})
-    assert list(model.predict(users)["item_id"]) == [row["item_id"] for row in before]
+    assert list(names["model"].predict(users)["item_id"]) == [row["item_id"] for row in before]
     assert train(moved).published
 
 

@@ -1,7 +1,5 @@
 import os
 import signal
-import subprocess
-import sys
 
 import httpx
 import pytest
@@ -20,7 +18,6 @@ from tests.operations.helpers import (
     up,
 )
 from tests.service.helpers import eventually
-from tests.test_docs import ROOT, examples
 
 http = httpx.Client(trust_env=False, timeout=60)
 
@@ -54,13 +51,6 @@ def test_the_deployments_and_the_service_are_there(site):
         assert all(field["description"] and "default" in field for field in fields)
     answer = http.post(f"{urls['api']}/v1/recommend", json={"user_id": "u1"}).json()
     assert answer["version"] == f"{AS_OF}.1"
-
-
-def test_the_manuals_mlflow_example_loads_the_serving_version(site):
-    [program] = examples("python", [ROOT / "docs/operations.md"])
-    program = program.replace("http://127.0.0.1:5000", site[2]["mlflow"])
-    program = program.replace("model.predict(", "print(len(model.predict(").rstrip() + "))"
-    assert subprocess.check_output([sys.executable, "-Pc", program], timeout=120) == b"5\n"
 
 
 def test_a_second_up_says_where_the_first_is(site):
