@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -57,6 +58,9 @@ def _tune_memory() -> None:
 def main() -> None:
     _tune_memory()
     stop_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under cron the locale may be ASCII, and titles and ids need not be.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         with interruptible():
             app(prog_name="okaeri")

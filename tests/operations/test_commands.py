@@ -94,6 +94,12 @@ def test_bad_input_gets_one_line(workspace):
     assert done.stderr.count("\n") == 1
 
 
+def test_results_are_utf8_whatever_the_locale(workspace):
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = run(workspace, "recommend", "--user", "花子", env=ascii_only, encoding="utf-8")
+    assert "花子" in done.stdout, done.stderr
+
+
 def test_a_team_server_that_is_down_gets_one_line(workspace):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
