@@ -118,11 +118,13 @@ class Recommender:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels to a cluster's worker as paths, and is opened there once."""
-        return _reopen, (tuple(self.parts.items()), self.choices, self.default, self._catalogue)
+        parts, content = tuple(self.parts.items()), repr(self.manifest)
+        return _reopen, (content, parts, self.choices, self.default, self._catalogue)
 
 
 @lru_cache(maxsize=1)
-def _reopen(parts: tuple[tuple[str, Path], ...], *others: Any) -> Recommender:
+def _reopen(content: str, parts: tuple[tuple[str, Path], ...], *others: Any) -> Recommender:
+    """`content` only keys the cache: a workspace made afresh has other files at the same paths."""
     return Recommender(dict(parts), *others)
 
 

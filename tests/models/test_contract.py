@@ -1,5 +1,7 @@
 """What every model in the registry must do."""
 
+import pickle
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -142,6 +144,17 @@ def test_the_blend_offers_a_new_item_that_the_visitor_just_saw(recommender, item
     today = recommender.with_catalogue(Catalogue(tmp_path / "items.parquet"))
     events = [{"item_id": "arrival"}, {"item_id": "arrival"}, {"item_id": "elsewhere"}]
     assert "arrival" in listed(today, Request(user_id="new", k=20, events=events), "blend")
+
+
+def test_a_worker_opens_a_version_once_but_again_if_its_files_are_others(recommender):
+    def on_a_worker(models):
+        return pickle.loads(pickle.dumps(models))
+
+    first = on_a_worker(recommender)
+    assert on_a_worker(recommender) is first
+    remade = recommender.with_catalogue(Catalogue())
+    remade.manifest = recommender.manifest.model_copy(update={"files": {}})
+    assert on_a_worker(remade) is not first
 
 
 def test_what_a_version_lacks_is_refused_by_name(recommender):
