@@ -1,7 +1,12 @@
 import os
+import shlex
 import signal
+import subprocess
+import sysconfig
+from configparser import ConfigParser
 
 import httpx
+import psutil
 import pytest
 from mlflow import MlflowClient
 from websockets.exceptions import InvalidStatus
@@ -12,12 +17,14 @@ from tests.operations.helpers import (
     AS_OF,
     assert_all_end,
     configured,
+    read_until,
     run,
     small_shop,
     status,
     up,
 )
 from tests.service.helpers import eventually
+from tests.test_docs import examples
 
 http = httpx.Client(trust_env=False, timeout=60)
 
@@ -132,3 +139,25 @@ def test_kill_leaves_nothing_and_the_next_up_stops_on_ctrl_c(site):
         assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
     assert_all_end(children)
+
+
+def test_the_manuals_unit_starts_with_no_shell_and_is_not_restarted_after_a_stop(site, tmp_path):
+    """With what systemd gives a service: no terminal, `/` as its folder, and a bare environment."""
+    unit = ConfigParser()
+    unit.read_string(*examples("ini"))
+    here = {
+        "/opt/okaeri/.venv/bin/okaeri": f"{sysconfig.get_path('scripts')}/okaeri",
+        "/srv/site": str(site[0].root),
+    }
+    command = [here.get(word, word) for word in shlex.split(unit["Service"]["ExecStart"])]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    bare = {"PATH": os.defpath, "HOME": str(tmp_path / "nonexistent")}
+    with psutil.Popen(command, cwd="/", env=bare, text=True, **pipes) as service:
+        try:
+            read_until(service.stderr, "Ctrl-C stops everything")
+            children = service.children(recursive=True)
+        finally:
+            service.terminate()
+        assert service.wait(60) == 0
+    assert_all_end(children)
+    assert not (tmp_path / "nonexistent").exists()
