@@ -49,4 +49,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
     # A pipe has no width to wrap at.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as padded:
+        console.print(table)
+    print(re.sub(" +$", "", padded.get(), flags=re.MULTILINE), end="")
