@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +56,8 @@ class Shelf:
         offered[pc.index_in(blocked, self.ids).to_numpy()] = False
         self.listed_from = self._times("listed_from", NEVER)
         self.listed_until = np.where(offered, self._times("listed_until", -NEVER), NEVER)
-        self._matching = lru_cache(maxsize=256)(self._match)
+        # A method would refer back to the shelf, and keep a replaced version's files mapped.
+        self._matching = lru_cache(maxsize=256)(partial(_match, self.items))
 
     def _times(self, column: str, missing: int) -> Ints:
         times = self.items[column].cast(pa.timestamp("us")).cast(pa.int64())
@@ -93,21 +94,22 @@ class Shelf:
             return self._matching(attribute, None, wanted.min, wanted.max)
         return self._matching(attribute, (wanted,) if isinstance(wanted, str) else tuple(wanted))
 
-    def _match(
-        self,
-        attribute: str,
-        values: tuple[str, ...] | None,
-        low: float | None = None,
-        high: float | None = None,
-    ) -> Flags:
-        column = self.items[attribute]
-        if values is not None:
-            return np.append(_flags(pc.is_in(column, pa.array(values, column.type))), False)
-        numeric = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
-        numbers: Floats = np.append(numeric.cast(pa.float64()).to_numpy(), np.nan)
-        return (numbers >= (-np.inf if low is None else low)) & (
-            numbers <= (np.inf if high is None else high)
-        )
+
+def _match(
+    items: pa.Table,
+    attribute: str,
+    values: tuple[str, ...] | None,
+    low: float | None = None,
+    high: float | None = None,
+) -> Flags:
+    column = items[attribute]
+    if values is not None:
+        return np.append(_flags(pc.is_in(column, pa.array(values, column.type))), False)
+    numeric = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
+    numbers: Floats = np.append(numeric.cast(pa.float64()).to_numpy(), np.nan)
+    return (numbers >= (-np.inf if low is None else low)) & (
+        numbers <= (np.inf if high is None else high)
+    )
 
 
 def _flags(column: pa.ChunkedArray) -> Flags:

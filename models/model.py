@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from okaeri.models.catalogue import Shelf
 from okaeri.models.choice import ONLY
@@ -26,13 +26,14 @@ class Model(ABC):
     variants: ClassVar[tuple[str, ...]] = (ONLY,)
     """The default first."""
     needs: ClassVar[tuple[str, ...]] = ()
-    """Models that must be trained along with this one."""
+    """Models that are trained along with this one, and that it finds in `self.needed`."""
     baseline: ClassVar[bool] = False
     batch_size: ClassVar[int] = 2_000
     """How many requests to answer at once."""
 
     def __init__(self, parts: Parts, state: State, shelf: Shelf, variant: str) -> None:
         self.parts, self.state, self.shelf, self.variant = parts, state, shelf, variant
+        self.needed: dict[str, Any] = {}
 
     @staticmethod  # noqa: B027
     def learn(past: Database, folder: Path) -> None:

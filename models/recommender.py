@@ -70,8 +70,11 @@ class Recommender:
 
     def model(self, choice: Choice) -> Model:
         if choice not in self._models:
-            kind = MODELS[choice.model]
-            self._models[choice] = kind(self.parts, self.state, self.shelf, choice.variant)
+            model = MODELS[choice.model](self.parts, self.state, self.shelf, choice.variant)
+            for name in model.needs:
+                variant = choice.variant if choice.variant in MODELS[name].variants else None
+                model.needed[name] = self.model(self.choose(name, variant))
+            self._models[choice] = model
         return self._models[choice]
 
     def check(self, request: Request) -> None:
@@ -119,11 +122,11 @@ class Recommender:
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels to a cluster's worker as paths, and is opened there once."""
         parts, content = tuple(self.parts.items()), repr(self.manifest)
-        return _reopen, (content, parts, self.choices, self.default, self._catalogue)
+        return reopen, (content, parts, self.choices, self.default, self._catalogue)
 
 
 @lru_cache(maxsize=1)
-def _reopen(content: str, parts: tuple[tuple[str, Path], ...], *others: Any) -> Recommender:
+def reopen(content: str, parts: tuple[tuple[str, Path], ...], *others: Any) -> Recommender:
     """`content` only keys the cache: a workspace made afresh has other files at the same paths."""
     return Recommender(dict(parts), *others)
 

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from okaeri.models.batch import Batch
+from okaeri.models.blend.evidence import Evidence
 from okaeri.models.blend.fitting import Candidates, fit_boosted, fit_weighted, instructive
 from okaeri.models.blend.model import Blend, fold_of
 from okaeri.models.blend.ranker import Ranker, score_by_fold, write_rankers
-from okaeri.models.catalogue import Shelf
 from okaeri.models.choice import Choice
 from okaeri.models.eligibility import Eligibility
 from okaeri.models.model import Parts
 from okaeri.models.ragged import Flags, Floats, Ints, best_first, place
 from okaeri.models.reasons import Reason
+from okaeri.models.recommender import Recommender
+from okaeri.models.request import Request
 from okaeri.settings import Goal
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
 from okaeri.tasks.metrics import Ranks, interval
 from okaeri.tasks.replay import Replay
 from okaeri.tasks.results import BlendSummary, Plan
+from okaeri.tasks.spread import local_threads, spread_here
 
 CROSS_FITTED, PUBLISHED = "cross-fitted", "published"
 _FOLDS = 3
@@ -33,26 +38,26 @@ _FEWEST_HITS_FOR_TREES = 1_000
 def fit_blend(features: Features, plan: Plan, parts: Parts, replay: Replay, choice: Choice) -> Path:
     """A weighted sum of the evidence, with trees on top if they beat it on users held out."""
     workspace, goal = features.workspace, plan.goal
-    seed = workspace.settings.seed
+    seed, threads = workspace.settings.seed, local_threads(workspace)
 
     def build(folder: Path) -> None:
-        state = features.state()
-        pool = Pool.of(
-            Blend(parts, state, Shelf(state, features.catalogue), choice.variant), replay
-        )
+        blend = Recommender(parts, plan.choices, choice, features.catalogue).model(choice)
+        pool = Pool.of(cast(Blend, blend), replay, threads)
         usable = instructive(pool.candidates)
         folds = [usable.where(pool.fold[usable.owner] != number) for number in range(_FOLDS)]
-        tried = {"weighted": [fit_weighted(others, goal) for others in folds]}
-        if min(others.hit.sum() for others in folds) >= _FEWEST_HITS_FOR_TREES:
-            starts = zip(folds, tried["weighted"], strict=True)
-            tried["boosted"] = [fit_boosted(others, start, seed) for others, start in starts]
+        with_trees = min(others.hit.sum() for others in folds) >= _FEWEST_HITS_FOR_TREES
+
+        def fit(candidates: Candidates) -> dict[str, Ranker]:
+            rankers = {"weighted": fit_weighted(candidates, goal)}
+            if with_trees:
+                rankers["boosted"] = fit_boosted(candidates, rankers["weighted"], seed)
+            return rankers
+
+        final, *by_fold = spread_here(threads, fit, [usable, *folds])
+        tried = {kind: [rankers[kind] for rankers in by_fold] for kind in final}
         headlines = {kind: pool.headline(rankers, goal) for kind, rankers in tried.items()}
         kind = "boosted" if _trees_pay(headlines) else "weighted"
-
-        final = fit_weighted(usable, goal)
-        if kind == "boosted":
-            final = fit_boosted(usable, final, seed)
-        write_rankers(folder / PUBLISHED, [final])
+        write_rankers(folder / PUBLISHED, [final[kind]])
         write_rankers(folder / CROSS_FITTED, tried[kind])
         recall, unique = pool.source_shares()
         summary = BlendSummary(
@@ -87,19 +92,22 @@ class Pool:
     target_found: Flags
 
     @classmethod
-    def of(cls, blend: Blend, replay: Replay) -> Pool:
-        owners, item_ids, evidence = [], [], []
-        for start in range(0, len(replay.requests), blend.batch_size):
-            requests = replay.requests[start : start + blend.batch_size]
+    def of(cls, blend: Blend, replay: Replay, threads: int) -> Pool:
+        def gather(requests: list[Request]) -> tuple[Evidence, pa.Array]:
             batch = Batch.of_requests(blend.state, blend.shelf, requests)
-            evidence.append(some := blend.evidence(batch, Eligibility(batch))[0])
-            owners.append(some.owner + start)
-            item_ids.append(batch.item_ids(some.item))
-        owner = np.concatenate(owners)
+            evidence, _ = blend.evidence(batch, Eligibility(batch))
+            return evidence, batch.item_ids(evidence.item)
+
+        batches = replay.batches()
+        evidence, item_ids = zip(*spread_here(threads, gather, batches), strict=True)
+        starts = accumulate(map(len, batches), initial=0)
+        owner = np.concatenate([e.owner + at for e, at in zip(evidence, starts, strict=False)])
         at, found = replay.targets_among(owner, pa.concat_arrays(item_ids))
         hit = np.zeros(len(owner), bool)
         hit[at[found]] = True
-        features = {n: np.concatenate([e.features[n] for e in evidence]) for n in some.features}
+        features = {
+            n: np.concatenate([e.features[n] for e in evidence]) for n in evidence[0].features
+        }
         proposers = np.concatenate([some.proposers for some in evidence])
         fold = fold_of(replay.requests, _FOLDS)
         return cls(replay, fold, Candidates(owner, hit, features), proposers, at, found)

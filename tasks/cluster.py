@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from okaeri.errors import InputError, OkaeriError
+from okaeri.models.recommender import reopen
 from okaeri.tasks.digests import code_digest
 from okaeri.workspace import Workspace
 
@@ -46,6 +47,10 @@ def dask_workers(workspace: Workspace) -> Iterator[tuple[Executor, int]]:
                 f"The Dask cluster at {address} lost its scheduler, or one worker after another. "
                 "Look at their logs. Each worker thread needs 1 GB of memory."
             ) from None
+        finally:
+            # A version that a worker kept open would outlive its deletion, and its users' erasure.
+            with suppress(OSError):
+                client.run(_close_version, on_error="ignore")
 
 
 def _check_workers(client: Any, workspace: Workspace) -> None:
@@ -61,3 +66,7 @@ def _check_workers(client: Any, workspace: Workspace) -> None:
 
 def _look_around(root: Path) -> tuple[str, bool]:
     return code_digest(), root.is_dir()
+
+
+def _close_version() -> None:
+    reopen.cache_clear()

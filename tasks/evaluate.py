@@ -1,5 +1,7 @@
 """Scores every model on the replayed days, and compares them."""
 
+from functools import partial
+
 import numpy as np
 
 from okaeri.models.answers import Answers
@@ -24,6 +26,7 @@ from okaeri.tasks.results import (
     SampleItem,
     Score,
 )
+from okaeri.tasks.spread import local_threads, spread_here
 
 _SAMPLES = 4
 
@@ -37,7 +40,7 @@ def score_models(features: Features, plan: Plan, replay: Replay, parts: Parts) -
         losses = Training.read(parts["encoder"]).curves.items()
         curves += [(Choice("neural", WITH_SEARCH), f"encoder_{name}", v) for name, v in losses]
     return Findings(
-        evaluation=_evaluate(plan, recommender, replay),
+        evaluation=_evaluate(plan, recommender, replay, local_threads(features.workspace)),
         table=RevisitTable.read(parts["revisit"]) if "revisit" in parts else None,
         curves=tuple(Curve(choice=c, name=name, values=tuple(v)) for c, name, v in curves),
         epochs={choice.part: run.epochs for choice, run in networks.items()},
@@ -48,11 +51,14 @@ def score_models(features: Features, plan: Plan, replay: Replay, parts: Parts) -
     )
 
 
-def _evaluate(plan: Plan, recommender: Recommender, replay: Replay) -> Evaluation:
+def _evaluate(plan: Plan, recommender: Recommender, replay: Replay, threads: int) -> Evaluation:
     scores: list[Score] = []
     headlines: dict[Choice, Floats] = {}
     on_offer = max(1, len(recommender.shelf.by_popularity))
-    compared = recommender.compare(replay.requests, plan.choices)
+    compare = partial(recommender.compare, choices=plan.choices)
+    compared = map(
+        Answers.joined, zip(*spread_here(threads, compare, replay.batches()), strict=True)
+    )
     for choice, answers in zip(plan.choices, compared, strict=True):
         ranks = Ranks.of(replay, answers)
         headlines[choice] = ranks.headline(plan.goal)

@@ -19,6 +19,7 @@ from okaeri.workspace import Workspace
 
 MOST_REQUESTS = 10_000
 LIST_LENGTH = 20
+_BATCH = 500
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +34,10 @@ class Replay:
     item_ids: pa.Array
     seen: Flags
     bought: Flags
+
+    def batches(self) -> list[list[Request]]:
+        starts = range(0, len(self.requests), _BATCH)
+        return [self.requests[start : start + _BATCH] for start in starts]
 
     def targets_among(self, owner: Ints, item_ids: pa.Array) -> tuple[Ints, Flags]:
         """For each target: where it is among these rows, if it is."""

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 from pydantic import ByteSize, TypeAdapter
+from threadpoolctl import threadpool_limits
 
 from okaeri.workspace import Workspace
 
@@ -20,19 +20,27 @@ def spread(
     workspace: Workspace, work: Callable[[Part], Result], parts: Iterable[Part]
 ) -> Iterator[Result]:
     """Each part's result, in order. A part whose worker dies is begun again by another."""
-    running: deque[Future[Result]] = deque()
-    with _workers(workspace) as (executor, threads):
-        try:
-            for part in parts:
-                running.append(executor.submit(work, part))
-                # Enough to keep every thread busy, but results must not pile up unread.
-                if len(running) > 2 * threads:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        finally:
-            for future in running:
-                future.cancel()
+    if workspace.settings.operations.dask_scheduler:
+        from okaeri.tasks.cluster import dask_workers
+
+        with dask_workers(workspace) as (executor, threads):
+            yield from _in_order(executor, threads, work, parts)
+    else:
+        yield from spread_here(local_threads(workspace), work, parts)
+
+
+def spread_here(
+    threads: int, work: Callable[[Part], Result], parts: Iterable[Part]
+) -> Iterator[Result]:
+    """The same for work that stays on this machine."""
+    # The parts fill every core already, and BLAS's own threads would only wait for each other.
+    with threadpool_limits(1, "blas"):
+        if threads <= 1:
+            # On this thread, Ctrl-C need not wait for the end of a long part.
+            yield from map(work, parts)
+        else:
+            with ThreadPoolExecutor(threads) as executor:
+                yield from _in_order(executor, threads, work, parts)
 
 
 def local_threads(workspace: Workspace) -> int:
@@ -44,14 +52,18 @@ def local_threads(workspace: Workspace) -> int:
     return cpu_count() if fitting is None else max(1, min(cpu_count(), fitting))
 
 
-@contextmanager
-def _workers(workspace: Workspace) -> Iterator[tuple[Executor, int]]:
-    if workspace.settings.operations.dask_scheduler:
-        from okaeri.tasks.cluster import dask_workers
-
-        with dask_workers(workspace) as workers:
-            yield workers
-    else:
-        threads = local_threads(workspace)
-        with ThreadPoolExecutor(threads) as executor:
-            yield executor, threads
+def _in_order(
+    executor: Executor, threads: int, work: Callable[[Part], Result], parts: Iterable[Part]
+) -> Iterator[Result]:
+    running: deque[Future[Result]] = deque()
+    try:
+        for part in parts:
+            running.append(executor.submit(work, part))
+            # Enough to keep every thread busy, but results must not pile up unread.
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

@@ -10,9 +10,10 @@ from okaeri.models.blend.after_queries import AfterQueries
 from okaeri.models.catalogue import Shelf
 from okaeri.models.eligibility import Eligibility
 from okaeri.models.filling import Offer, Step, fill
-from okaeri.models.neural.model import Neural, Wishes
+from okaeri.models.neural.lineup import Wishes
+from okaeri.models.neural.model import Neural
 from okaeri.models.neural.searches import Searches
-from okaeri.models.ragged import Floats, Ints, place, unpair
+from okaeri.models.ragged import Floats, Ints, leading, place, unpair
 from okaeri.models.reasons import Reason
 from okaeri.models.revisit.model import Revisit
 from okaeri.models.sources import Scores, linked
@@ -63,8 +64,7 @@ class Sources:
         lately = 0.3 ** place(viewer)
         searches = self._neural.searches(batch)
         wishes = self._neural.wishes(batch, searches)
-        most = TAKEN[Reason.NETWORK]
-        likeliest, log_total = self._neural.best(wishes, self.lineup, eligible, most)
+        likeliest, log_total = self.lineup.best(wishes, eligible, TAKEN[Reason.NETWORK])
 
         def filled(reason: Reason, step: Step) -> Scores:
             return Scores.of(fill(batch, eligible, np.full(len(batch), TAKEN[reason]), [step]))
@@ -99,7 +99,7 @@ def proposals(batch: Batch, eligible: Eligibility, opinions: Opinions) -> Offer:
         offer = Offer.of(*unpair(pairs), value, reason)
         offer = offer.where(eligible.of_pairs(offer.owner, offer.item))
         if np.bincount(offer.owner).max(initial=0) > TAKEN[reason]:
-            offer = offer.ranked()
+            offer = offer.where(leading(offer.owner, offer.score, TAKEN[reason])).ranked()
             offer = offer.where(place(offer.owner) < TAKEN[reason])
         offers.append(offer)
     owner, item = unpair(eligible.shortlists)

@@ -124,12 +124,11 @@ def fit_boosted(candidates: Candidates, weighted: Ranker, seed: int) -> Ranker:
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
+        "num_threads": 1,
         "verbosity": -1,
     }
     inputs = np.stack([start, *candidates.features.values()]).T
-    rows = lightgbm.Dataset(
-        inputs, candidates.hit, init_score=start, params={"verbosity": -1, "max_bin": 31}
-    )
+    rows = lightgbm.Dataset(inputs, candidates.hit, init_score=start)
     return Ranker(
         terms=weighted.terms, trees=lightgbm.train(settings, rows, _TREES).model_to_string()
     )

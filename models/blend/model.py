@@ -49,7 +49,7 @@ class Blend(Model):
     def evidence(self, batch: Batch, eligible: Eligibility) -> tuple[Evidence, Opinions]:
         opinions = self._sources.ask(batch, eligible)
         proposed = proposals(batch, eligible, opinions)
-        return weigh_up(batch, self._neural, opinions, proposed), opinions
+        return weigh_up(batch, self.needed[Neural.name], opinions, proposed), opinions
 
     def _ranked(self, slots: Slots) -> Iterator[Offer]:
         evidence, opinions = self.evidence(slots.batch, slots.eligible)
@@ -57,8 +57,9 @@ class Blend(Model):
         chance = odds / np.bincount(evidence.owner, odds)[evidence.owner]
         yield Offer(evidence.owner, evidence.item, chance, evidence.reason).ranked()
         # A long list outruns the candidates.
-        lineup, longest = self._sources.lineup, int(slots.batch.k.max())
-        yield self._neural.best(opinions.wishes, lineup, slots.eligible, longest)[0]
+        yield self._sources.lineup.best(opinions.wishes, slots.eligible, int(slots.batch.k.max()))[
+            0
+        ]
 
     def _score(self, batch: Batch, evidence: Evidence) -> Floats:
         if len(self._rankers) == 1:
@@ -71,10 +72,6 @@ class Blend(Model):
         return read_rankers(self.parts[Choice(self.name, self.variant).part])
 
     @cached_property
-    def _neural(self) -> Neural:
-        return Neural(self.parts, self.state, self.shelf, self.variant)
-
-    @cached_property
     def _sources(self) -> Sources:
-        revisit = Revisit(self.parts, self.state, self.shelf, Revisit.variants[0])
-        return Sources(revisit, self._neural, Table(self.parts[self.name] / "transitions"))
+        transitions = Table(self.parts[self.name] / "transitions")
+        return Sources(self.needed[Revisit.name], self.needed[Neural.name], transitions)

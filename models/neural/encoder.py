@@ -18,7 +18,7 @@ WIDTH = 128
 LONGEST_QUERY = 32
 END, UNKNOWN, FIRST_CHARACTER = 0, 1, 2
 
-_QUERIES_AT_ONCE = 2_000
+_QUERIES_AT_ONCE = 200
 
 
 def normalise(query: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,33 +9,14 @@ import pyarrow as pa
 from okaeri.models import sources
 from okaeri.models.batch import Batch
 from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
-from okaeri.models.eligibility import Eligibility
 from okaeri.models.filling import Offer, Slots, Step
 from okaeri.models.model import Model
 from okaeri.models.neural import network, tokens
+from okaeri.models.neural.lineup import Lineup, Wishes
 from okaeri.models.neural.searches import Searches, SearchLog
 from okaeri.models.neural.weights import Weights, read_weights
 from okaeri.models.ragged import Floats, Ints, find, pair, place
-from okaeri.models.reasons import Reason
 from okaeri.models.state import HISTORY_LENGTH
-
-_CELLS_AT_ONCE = 1_000_000
-
-
-class Wishes(NamedTuple):
-    """What the hidden layer made of each request."""
-
-    vector: Floats
-    history: Ints
-    bonus: Floats
-
-
-class Lineup(NamedTuple):
-    """Some sorted items, with their weights side by side for scoring."""
-
-    items: Ints
-    vectors: Floats
-    bias: Floats
 
 
 class Neural(Model):
@@ -48,7 +28,7 @@ class Neural(Model):
 
     def _likeliest(self, slots: Slots) -> Iterator[Offer]:
         wishes = self.wishes(slots.batch, self.searches(slots.batch))
-        yield self.best(wishes, self._on_offer, slots.eligible, int(slots.missing.max()))[0]
+        yield self._on_offer.best(wishes, slots.eligible, int(slots.missing.max()))[0]
 
     @cached_property
     def search_log(self) -> SearchLog | None:
@@ -77,39 +57,10 @@ class Neural(Model):
         return Wishes(np.hstack([vector, following]), history, bonus)
 
     def line_up(self, items: Ints) -> Lineup:
-        vectors = np.ascontiguousarray(self._weights["item_vector"][items].T)
-        # Items that the network cannot tell apart must still come in one order.
-        return Lineup(items, vectors, self._weights["item_bias"][items] - 1e-12 * items)
-
-    def best(
-        self, wishes: Wishes, among: Lineup, eligible: Eligibility, most: int
-    ) -> tuple[Offer, Floats]:
-        """Each request's likeliest eligible items, and the log of its softmax's denominator."""
-        size, most = len(wishes.vector), min(most, len(among.items))
-        offers, log_total = [], np.zeros(size)
-        step = max(8, _CELLS_AT_ONCE // max(1, len(among.items)))
-        for start in range(0, size if most else 0, step):
-            some = slice(start, min(start + step, size))
-            logits = wishes.vector[some] @ among.vectors
-            logits += among.bias
-            column, found = find(among.items, wishes.history[some].ravel())
-            row = np.flatnonzero(found) // HISTORY_LENGTH
-            logits[row, column[found]] += wishes.bonus[some].ravel()[found]
-            chances = logits.astype(np.float32)
-            chances -= (peak := chances.max(axis=1, keepdims=True))
-            log_total[some] = peak[:, 0] + np.log(np.exp(chances, out=chances).sum(axis=1))
-
-            np.copyto(logits, -np.inf, where=~eligible.of_grid(some, among.items))
-            column = logits.argpartition(-most, axis=1)[:, -most:]
-            kept = np.take_along_axis(logits, column, axis=1)
-            row, at = np.arange(len(kept)).repeat(most), (-kept).argsort(axis=1).ravel()
-            chance = np.exp(kept[row, at] - log_total[start + row])
-            offer = Offer.of(start + row, among.items[column[row, at]], chance, Reason.NETWORK)
-            offers.append(offer.where(kept[row, at] > -np.inf))
-        return Offer.joined(offers), log_total
+        return Lineup(self._weights, items)
 
     def logits(self, wishes: Wishes, owner: Ints, item: Ints) -> Floats:
-        """The same scores, for given pairs in order."""
+        """A lineup's scores, for given pairs in order."""
         vectors = self._weights["item_vector"].take(item, axis=0, mode="clip")
         logits = np.einsum("ij,ij->i", wishes.vector[owner], vectors)
         row, position = np.nonzero(wishes.history >= 0)

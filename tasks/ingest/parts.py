@@ -1,7 +1,6 @@
 """All files of one source, each read once, and the verdict on what could not be read."""
 
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,7 +15,7 @@ from okaeri.tasks.ingest.cache import Entry, Facts, SourceCache, stamp
 from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.reader import UNREADABLE, Reader
-from okaeri.tasks.spread import local_threads
+from okaeri.tasks.spread import local_threads, spread_here
 from okaeri.workspace import Workspace
 
 _FEW = 10
@@ -96,9 +95,8 @@ def _read_all(
     with ExitStack() as stack:
         for _ in range(threads - 1):
             idle.put(Reader(stack.enter_context(connect(workspace)), parts.reader.timezone))
-        # On this thread, Ctrl-C need not wait for the end of one long file.
-        each = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
-        entries = dict(zip((file.digest for file in distinct), each(read, distinct), strict=True))
+        found = spread_here(threads, read, distinct)
+        entries = dict(zip((file.digest for file in distinct), found, strict=True))
     return {file: entries[file.digest] for file in files}
 
 

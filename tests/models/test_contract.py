@@ -94,12 +94,23 @@ def test_filters_hold_for_requests_that_the_network_scores_in_a_later_block(
     recommender, requests, monkeypatch
 ):
     expected = recommender.recommend(requests, "neural").lists()
-    monkeypatch.setattr("okaeri.models.neural.model._CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("okaeri.models.neural.lineup._REQUESTS_AT_ONCE", 3)
     asked = [
         request.model_copy(update={"k": 1, "exclude": [rows[0]["item_id"]]})
         for request, rows in zip(requests, expected, strict=True)
     ]
     assert recommender.recommend(asked, "neural").lists() == [rows[1:2] for rows in expected]
+
+
+@pytest.mark.parametrize("size", [2, 7])
+def test_the_network_finds_the_same_best_in_a_catalogue_of_many_blocks(
+    recommender, requests, monkeypatch, size
+):
+    expected = recommender.recommend(requests, "neural")
+    monkeypatch.setattr("okaeri.models.neural.lineup._ITEMS_AT_ONCE", size)
+    found = recommender.with_catalogue(Catalogue()).recommend(requests, "neural")
+    assert found.item_ids == expected.item_ids
+    assert found.score == pytest.approx(expected.score, rel=1e-5, abs=2e-8)
 
 
 @every_choice

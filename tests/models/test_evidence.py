@@ -117,7 +117,7 @@ def test_the_networks_chances_stay_finite_however_sure_it_is(models):
     batch = Batch.of_requests(models.state, models.shelf, [Request(user_id="me")])
     wishes = neural.wishes(batch, neural.searches(batch))
     certain = wishes._replace(vector=1e4 * wishes.vector)
-    best, _ = neural.best(certain, neural.line_up(np.arange(9)), Eligibility(batch), 9)
+    best, _ = neural.line_up(np.arange(9)).best(certain, Eligibility(batch), 9)
     assert best.score.sum() == pytest.approx(1, abs=0.01)
 
 

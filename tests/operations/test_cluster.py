@@ -1,6 +1,7 @@
 """A real Dask scheduler with two worker processes, beside one machine."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client
 
@@ -83,6 +85,8 @@ def test_a_cluster_that_loses_a_worker_makes_the_same_version_and_lists_as_one_m
     assert len(list(workspace.cache.glob("steps/features-*/views-*"))) > 8
     assert spread_files == files
     pd.testing.assert_frame_equal(spread_lists, lists)
+    worker = psutil.Process(client.run(os.getpid)[survivor])
+    eventually(lambda: str(workspace.root) not in str(worker.memory_maps()), seconds=10)
 
 
 def test_a_worker_that_cannot_see_the_workspace_is_refused(client, tmp_path):
