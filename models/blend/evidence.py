@@ -47,6 +47,7 @@ def weigh_up(batch: Batch, neural: Neural, opinions: Opinions, proposed: Offer) 
         "bought": among(batch.bought, pool),
     }
     features["newcomer_network"] = (features["breadth"] == 0) * features["network"]
+    features["unseen_network"] = (1 - features["seen"]) * features["network"]
     # These say less of an item that the user has seen: its co-views, for one, include their own.
     for name in ("network", "coviewed", "breadth"):
         features[f"seen_{name}"] = features["seen"] * features[name]

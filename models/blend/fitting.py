@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from okaeri.models.blend.evidence import Columns
-from okaeri.models.blend.priors import FALLING, PRIORS, RISING
+from okaeri.models.blend.priors import FALLING, LEFT_OUT, PRIORS, RISING
 from okaeri.models.blend.ranker import Ranker, Term
 from okaeri.models.ragged import Flags, Floats, Ints, heads
 from okaeri.settings import Goal
@@ -70,9 +70,9 @@ def instructive(candidates: Candidates) -> Candidates:
 
 def fit_weighted(candidates: Candidates, goal: Goal) -> Ranker:
     """The weights that explain the hits best, pulled toward the goal's prior."""
-    names = list(candidates.features)
+    names = [name for name in candidates.features if name not in LEFT_OUT[goal]]
     weights = np.array([PRIORS[goal].get(name, 0) for name in names], float)
-    inputs = np.stack(list(candidates.features.values()))
+    inputs = np.stack([candidates.features[name] for name in names])
     low, high = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)
     if len(candidates.owner):
         stiff = [
@@ -127,7 +127,7 @@ def fit_boosted(candidates: Candidates, weighted: Ranker, seed: int) -> Ranker:
         "num_threads": 1,
         "verbosity": -1,
     }
-    inputs = np.stack([start, *candidates.features.values()]).T
+    inputs = np.stack([start, *(candidates.features[name] for name in weighted.terms)]).T
     rows = lightgbm.Dataset(inputs, candidates.hit, init_score=start)
     return Ranker(
         terms=weighted.terms, trees=lightgbm.train(settings, rows, _TREES).model_to_string()

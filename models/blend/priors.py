@@ -49,9 +49,12 @@ PRIORS: dict[Goal, dict[str, float]] = {
 """Where each weight starts, and where it stays if there is little to learn from. A feature that is
 not named starts at zero, and needs much stronger evidence to move."""
 
+LEFT_OUT: dict[Goal, set[str]] = {"window": {"network", "seen_network"}, "next": {"unseen_network"}}
+"""The network knows the next step, not what a user comes back to. There it would only add noise."""
+
 RISING = {
     *("revisit", "views", "sessions", "dwell", "heat", "view_order"),
-    *("network", "coviewed", "opened_next", "same_query", "similar_query", "day"),
+    *("network", "unseen_network", "coviewed", "opened_next", "same_query", "similar_query", "day"),
 }
 """More of these never lowers a score."""
 FALLING = {"days"}
