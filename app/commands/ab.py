@@ -124,8 +124,7 @@ def print_report(workspace: Workspace, result: Report) -> None:
     from okaeri.tasks.ab import page
     from okaeri.tasks.ab.report import report_page
 
-    verdict = "sample-ratio mismatch" if result.sample_ratio_mismatch else result.verdict
-    print(f"A/B test {result.test.number}: {verdict}.", result.summary, sep="\n")
+    print(f"A/B test {result.test.number}: {result.heading}.", result.summary, sep="\n")
     print_table(page.HEADER, page.table(result))
     print(*page.notes(result), sep="\n")
     print(f"Report: {printable(report_page(workspace, result.test))}")

@@ -12,13 +12,14 @@ with by_user as (
     group by user_id, arm, segment
 ),
 
--- A log whose page column holds addresses has more page types than anyone could read.
+-- A log whose page column holds addresses has more page types than anyone could read,
+-- and a path that few have opened may be a search or an account.
 pages as (
     select page
     from activity
     where page <> 'all'
     group by page
-    having sum(views) > 0
+    having sum(views) > 0 and (page not like '%/%/%' or count(distinct user_id) >= 10)
     order by sum(views) desc, page
     limit $most_pages
 ),

@@ -32,7 +32,6 @@ def start(
     treatment: str | None = None,
     share: float = 1,
     days: int = 14,
-    salt: str | None = None,
 ) -> Started:
     """An arm is `model`, `model:variant` or `none`."""
     if not 0 < share <= 1:
@@ -53,7 +52,7 @@ def start(
             control=first,
             treatment=second,
             share=share,
-            salt=salt or secrets.token_hex(8),
+            salt=secrets.token_hex(8),
             primary=primary,
             started_at=workspace.now().replace(microsecond=0),
             days=days,

@@ -19,8 +19,9 @@ MOST_PAGES = 20
 
 @dataclass(frozen=True)
 class Measures:
+    first_day: date
     last_day: date
-    """Of the whole log."""
+    """Both of the whole log."""
     days_seen: int
     """The days of the test on which the log has any event."""
     has_clicks: bool
@@ -44,7 +45,7 @@ def measure(db: Database, events: Sequence[Path], test: ABTest, exposures: pa.Ta
     so_far: dict[Arm, Sums] = {"control": Sums(), "treatment": Sums()}
     for arm, day, *sums in db.run("ab/daily_sums", primary=test.primary).fetchall():
         so_far = daily[day] = so_far | {arm: Sums(*sums)}
-    facts = given["last_day"], given["days_seen"], given["has_clicks"]
+    facts = given["first_day"], given["last_day"], given["days_seen"], given["has_clicks"]
     return Measures(*facts, totals, daily, exposed=len(exposures))
 
 

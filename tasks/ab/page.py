@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from datetime import date, timedelta
 from math import ceil
-
-from jinja2 import Environment, PackageLoader
+from typing import Any
 
 from okaeri.tasks.ab.verdict import METRICS, Metric, Report, percent
 from okaeri.tasks.report.charts import axis
@@ -32,19 +31,18 @@ def notes(report: Report) -> list[str]:
     return lines + [f"{mark.day}: {_MARKS[mark.kind]}." for mark in report.marks]
 
 
-def render(report: Report, simulated: bool) -> str:
-    templates = Environment(loader=PackageLoader("okaeri.tasks", "."), autoescape=True)
-    return templates.get_template("ab/report.html.jinja").render(
-        report=report,
-        simulated=simulated,
-        test=report.test,
-        meanings=METRICS,
-        header=HEADER,
-        rows=table(report),
-        notes=notes(report),
-        percent=percent,
-        plot=_Plot(report) if any(day.lift is not None for day in report.days) else None,
-    )
+def page_values(report: Report) -> dict[str, Any]:
+    """What report.html.jinja shows."""
+    return {
+        "report": report,
+        "test": report.test,
+        "meanings": METRICS,
+        "header": HEADER,
+        "rows": table(report),
+        "notes": notes(report),
+        "percent": percent,
+        "plot": _Plot(report) if any(day.lift is not None for day in report.days) else None,
+    }
 
 
 _MARKS = {

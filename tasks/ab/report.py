@@ -15,11 +15,11 @@ from okaeri.tasks import tracking
 from okaeri.tasks.ab.design import ABTest, all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.measure import measure
-from okaeri.tasks.ab.page import render
+from okaeri.tasks.ab.page import page_values
 from okaeri.tasks.ab.verdict import Report, judge
-from okaeri.tasks.demo.site import MARK as DEMO_MARK
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ledger import history
+from okaeri.tasks.report import render
 from okaeri.tasks.tracking.store import explained
 from okaeri.workspace import Workspace
 
@@ -48,16 +48,21 @@ def make_report(workspace: Workspace, number: int | None = None) -> Report:
         raise InputError(f"There is no A/B test {number}; the latest is {len(tests)}.")
     test = tests[(number or 0) - 1]
     page, exposures = report_page(workspace, test), Exposures(workspace, test)
-    kept = page.with_suffix(".json")
-    if workspace.now() - test.end > EXPOSURES_KEPT and not exposures.exists() and kept.exists():
-        return Report.model_validate_json(kept.read_bytes())
+    stored = page.with_suffix(".json")
+    kept = Report.model_validate_json(stored.read_bytes()) if stored.exists() else None
+    is_old = workspace.now() - test.end > EXPOSURES_KEPT
+    if kept and is_old and (kept.finished or not exposures.exists()):
+        return kept
 
     events = ingest(workspace).events
     with connect(workspace) as db, closing(exposures):
         measures = measure(db, events, test, exposures.table())
+    # Sites delete old exports, and a result must not be lost with them.
+    if kept and measures.first_day > (test.started_at if kept.finished else test.end).date():
+        return kept
     report = judge(test, measures, history(workspace), workspace.now())
-    html = render(report, simulated=(workspace.root / DEMO_MARK).exists())
-    for file, text in ((kept, report.model_dump_json(indent=1)), (page, html)):
+    html = render(workspace, "report", **page_values(report))
+    for file, text in ((stored, report.model_dump_json(indent=1)), (page, html)):
         with atomic(file) as draft:
             draft.write_text(text, "utf-8")
     return report
@@ -85,8 +90,12 @@ def track(workspace: Workspace, report: Report) -> None:
     )
 
     figures = {f"users_{arm}": float(users) for arm, users in report.users.items()}
+    names: set[str] = set()
     for row in report.metrics:
-        name = f"{row.metric}_{re.sub(r'[^A-Za-z0-9_-]', '_', row.slice)[:100]}"
+        name = row.metric + "_" + re.sub(r"[^\w-]", "_", row.slice)[:100]
+        while name in names:
+            name += "_"
+        names.add(name)
         values = row.model_dump(exclude={"metric", "slice"}, exclude_none=True)
         figures |= {f"{name}_{figure}": value for figure, value in values.items()}
     step = (report.days[-1].day - test.started_at.date()).days + 1 if report.days else 0
@@ -96,7 +105,7 @@ def track(workspace: Workspace, report: Report) -> None:
         run.info.run_id,
         [Metric(name, value, int(time.time() * 1000), step) for name, value in figures.items()],
         [Param(name, str(value)) for name, value in design.items()],
-        [RunTag("verdict", report.verdict), RunTag("mlflow.note.content", report.summary)],
+        [RunTag("verdict", report.heading), RunTag("mlflow.note.content", report.summary)],
     )
     page = report_page(workspace, test)
     for file in (page, page.with_suffix(".json")):

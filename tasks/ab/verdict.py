@@ -10,7 +10,15 @@ from pydantic import BaseModel
 
 from okaeri.tasks.ab.design import ABTest, Arm
 from okaeri.tasks.ab.measure import Measures
-from okaeri.tasks.ab.statistics import MISMATCH_P, Lift, Sums, compare, decide, mismatch_p
+from okaeri.tasks.ab.statistics import (
+    FEWEST_USERS,
+    MISMATCH_P,
+    Lift,
+    Sums,
+    compare,
+    decide,
+    mismatch_p,
+)
 from okaeri.tasks.ledger import Happening
 
 Verdict = Literal["better", "worse", "too early", "no difference found"]
@@ -59,6 +67,8 @@ class Report(BaseModel, frozen=True):
     summary: str
     test: ABTest
     finished: bool
+    judged: bool = True
+    """If not, the verdict says nothing about the arms, and the summary says why."""
     users: dict[Arm, int]
     users_waiting: int
     """Exposed since the log's last day. They count once an export covers their day."""
@@ -70,12 +80,18 @@ class Report(BaseModel, frozen=True):
     marks: list[Mark]
     """The days with a rollback, or with a run that was refused or failed."""
 
+    @property
+    def heading(self) -> str:
+        if self.sample_ratio_mismatch:
+            return "sample-ratio mismatch"
+        return self.verdict if self.judged else "no verdict"
+
 
 def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: datetime) -> Report:
     planned_days = _dates_until(test, test.planned_end)
     days = _dates_until(test, test.end)
     last_day = test.started_at.date() + timedelta(days=days - 1)
-    finished = measures.last_day >= last_day and (now >= test.end or measures.days_seen >= days)
+    finished = measures.last_day >= last_day and now >= test.end
     # Counting the days that have events keeps one stray future date from hurrying the test.
     days_passed = days if finished else max(1, measures.days_seen)
 
@@ -86,22 +102,11 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
     undecided: Verdict = "no difference found" if finished else "too early"
     verdict: Verdict = "better" if sign > 0 else "worse" if sign < 0 else undecided
 
-    if mismatch:
-        summary = (
-            f"No verdict can be trusted: the arms hold {control.users:,} and {treatment.users:,} "
-            "users, which a fair split would not give. Find what loses one arm's users, and start "
-            "a new test."
-        )
-    elif measures.exposed and not control.users + treatment.users:
-        summary = f"The event log ends on {measures.last_day}, before the first exposure."
-    elif not control.users + treatment.users:
-        summary = (
-            "Nobody has been exposed. Users join the test with their first HTTP answer, "
-            "or with `okaeri recommend --record`."
-        )
-    else:
-        lift = compare(control, treatment, days_passed / planned_days)
-        summary = _summary(test, verdict, lift, f"{days_passed} of {planned_days} days")
+    lift = compare(control, treatment, days_passed / planned_days)
+    obstacle = _obstacle(measures, control.users, treatment.users, mismatch)
+    summary = obstacle or _summary(test, verdict, lift, f"{days_passed} of {planned_days} days")
+    if measures.first_day > test.started_at.date():
+        summary += f" The log begins only on {measures.first_day}: bring back the test's exports."
 
     setbacks = {
         (happening.at.date(), happening.kind)
@@ -114,6 +119,7 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
         summary=summary,
         test=test,
         finished=finished,
+        judged=not (mismatch or (finished and obstacle)),
         users={"control": control.users, "treatment": treatment.users},
         users_waiting=max(0, measures.exposed - control.users - treatment.users),
         sample_ratio_mismatch=mismatch,
@@ -149,6 +155,31 @@ def _metrics(test: ABTest, measures: Measures) -> list[Metric]:
         Metric(metric=metric, slice=part, **compare(*_arms(measures, metric, part))._asdict())
         for metric, part in rows
     ]
+
+
+def _obstacle(measures: Measures, control: int, treatment: int, mismatch: bool) -> str | None:
+    """Why no winner could be named, however the users behaved."""
+    arms = f"the arms hold {control:,} and {treatment:,} users"
+    if mismatch:
+        return (
+            f"No verdict can be trusted: {arms}, which a fair split would not give. Find what "
+            "loses one arm's users, and start a new test."
+        )
+    if not measures.exposed:
+        return (
+            "Nobody has been exposed. Users join the test with their first HTTP answer, "
+            "or with `okaeri recommend --record`."
+        )
+    if not control + treatment:
+        return f"The event log ends on {measures.last_day}, before the first exposure."
+    if not any(sums.x for sums in measures.totals.values()):
+        return (
+            "No exposed user has an event in the log since their exposure. Check that requests "
+            "and the log use the same user ids."
+        )
+    if min(control, treatment) < FEWEST_USERS:
+        return f"A verdict needs {FEWEST_USERS} users in each arm, and {arms}."
+    return None
 
 
 def _summary(test: ABTest, verdict: Verdict, lift: Lift, elapsed: str) -> str:

@@ -26,19 +26,24 @@ def write_backtest_report(workspace: Workspace, backtest: Backtest) -> Path:
     return _write(workspace, name, "backtest", backtest=backtest)
 
 
-def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:
+def render(workspace: Workspace, template: str, **values: Any) -> str:
+    """A page from `template`.html.jinja, which is here or in tasks/ab."""
     page = _templates().get_template(f"{template}.html.jinja")
-    values["simulated"] = (workspace.root / DEMO_MARK).exists()
+    simulated = (workspace.root / DEMO_MARK).exists()
+    return page.render(workspace=workspace, simulated=simulated, **values)
+
+
+def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:
     file = workspace.root / "reports" / f"{name}.html"
     with atomic(file) as draft:
-        draft.write_text(page.render(workspace=workspace, **values), "utf-8")
+        draft.write_text(render(workspace, template, **values), "utf-8")
     return file
 
 
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader([Path(__file__).parent, Path(__file__).parents[1] / "ab"]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -1,3 +1,4 @@
+import re
 from datetime import date, datetime, timedelta
 
 import pandas as pd
@@ -7,10 +8,11 @@ import pytest
 from okaeri.sql import connect
 from okaeri.tasks.ab.design import ABTest, editing_tests
 from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.ab.report import make_report, report_page
+from okaeri.tasks.ab.report import make_report, refresh, report_page, track
 from okaeri.tasks.demo.site import Rewound
 from okaeri.tasks.ingest.setup import create_workspace
 from okaeri.tasks.ledger import Happening, editing_ledger
+from okaeri.tasks.tracking import connect as connect_to_mlflow
 
 TEST = ABTest(
     number=1,
@@ -149,11 +151,12 @@ def test_in_a_log_of_dates_the_day_of_exposure_counts_whole(tmp_path):
         ((100, 300), 1, 2, "better"),
         ((100, 110), 4, 5, "no difference found"),
         ((100, 110), 3, 9, "too early"),
+        ((100, 110), 4, 4, "too early"),
     ],
 )
 def test_the_verdict(tmp_path, buyers, days, today, verdict):
     report = make_report(crowd(tmp_path, *buyers, days, today))
-    assert report.verdict == verdict
+    assert report.verdict == report.heading == verdict
     assert report.metrics[0].lift == pytest.approx(buyers[1] / buyers[0] - 1)
     assert (report.days[-1].low > 0) == (verdict == "better")
 
@@ -167,7 +170,8 @@ def test_stopping_early_does_not_lower_the_bar(tmp_path):
 def test_an_uneven_split_is_flagged_and_names_no_winner(tmp_path):
     workspace = crowd(tmp_path, 100, 300, days=4, today=5, treated=700)
     report = make_report(workspace)
-    assert (report.sample_ratio_mismatch, report.verdict) == (True, "no difference found")
+    assert (report.sample_ratio_mismatch, report.judged) == (True, False)
+    assert report.verdict not in ("better", "worse")
     assert "Sample-ratio mismatch" in report_page(workspace, TEST).read_text("utf-8")
 
 
@@ -184,3 +188,37 @@ def test_the_page_marks_setbacks_and_shows_text_as_text(tmp_path):
     assert "&lt;script&gt;x" in page
     assert "<script" not in page
     assert "rolled back</text>" in page
+
+
+@pytest.mark.parametrize(
+    ("users", "in_log", "cause"), [(150, "u", "needs 100 users"), (900, "x", "the same user ids")]
+)
+def test_a_test_that_cannot_be_judged_says_why(tmp_path, users, in_log, cause):
+    events = [(f"{in_log}{n}", "04 10:00", "conversion") for n in range(users)]
+    report = make_report(site(tmp_path, events, [(user, "01 10:00") for user in USERS[:users]]))
+    assert (report.heading, cause in report.summary) == ("no verdict", True)
+
+
+@pytest.mark.parametrize("days_later", [3, 100])
+def test_a_result_outlives_the_exports_that_it_came_from(tmp_path, days_later):
+    workspace = crowd(tmp_path, 100, 300, days=4, today=5)
+    result = make_report(workspace)
+    events = pd.read_parquet(tmp_path / "events.parquet")
+    events[events["timestamp"] > at("03")].to_parquet(tmp_path / "events.parquet")
+    later = Rewound.to(workspace, TEST.end + timedelta(days_later))
+    refresh(later)
+    assert (make_report(later), result.verdict) == (result, "better")
+    assert Exposures(workspace, TEST).exists() == (days_later < 90)
+
+
+def test_each_page_has_its_own_metric_in_mlflow_and_no_search_is_among_them(tmp_path):
+    pages = ["商品", "検索", "a b", "a+b", "/find?q=my worry", "/find/my worry", "/top#my worry"]
+    events = [(A, f"01 10:0{minute}", "view", page) for minute, page in enumerate(pages)]
+    events += [(user, "01 10:00", "view", "/shop/new") for user in CONTROL[1:11]]
+    workspace = site(tmp_path, events, [(user, "01 10:00") for user in CONTROL[:11]])
+    track(workspace, report := make_report(workspace))
+    shown = {row.slice for row in report.metrics if row.metric == "ctr"}
+    assert shown == {"all", *pages[:4], "/find", "/top", "/shop/new"}
+    client, experiment = connect_to_mlflow(workspace)
+    [run] = client.search_runs([experiment])
+    assert len([name for name in run.data.metrics if re.match("ctr_.*control", name)]) == len(shown)
