@@ -72,12 +72,11 @@ def note_setback(workspace: Workspace, kind: Kind, as_of: date | None, reason: s
 
 
 def roll_back(workspace: Workspace, version: str | None = None) -> str:
-    """Serve `version`, by default the last sound one before the serving one, and hold it."""
+    """Serve `version`, by default the sound one that served before this one, and hold it."""
     with editing_ledger(workspace) as ledger:
         stored = stored_versions(workspace)
         if version is None:
-            position = stored.index(ledger.serving) if ledger.serving in stored else len(stored)
-            version = _newest_sound(workspace, stored[:position])
+            version = _newest_sound(workspace, _way_back(ledger, stored))
             if version is None:
                 raise InputError("There is no earlier version. `okaeri status` lists those kept.")
         elif version not in stored:
@@ -86,6 +85,19 @@ def roll_back(workspace: Workspace, version: str | None = None) -> str:
         ledger.serving, ledger.held = version, True
         _note(workspace, ledger, "rolled back", version, manifest.as_of)
     return version
+
+
+def _way_back(ledger: Ledger, stored: list[str]) -> list[str]:
+    """The versions that served before this one, oldest first, less those rolled back from."""
+    made = {one.version for one in ledger.history if one.kind in ("published", "kept back")}
+    # Where a ledger has been lost, the folders are all there is to go by.
+    way = [version for version in stored if version not in made]
+    for happening in ledger.history:
+        if happening.version and happening.kind in ("published", "rolled back", "released"):
+            way.append(happening.version)
+            if happening.kind == "rolled back":
+                del way[way.index(happening.version) + 1 :]
+    return way[: way.index(ledger.serving)] if ledger.serving in way else way
 
 
 def release(workspace: Workspace) -> str | None:

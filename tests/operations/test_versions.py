@@ -49,6 +49,22 @@ def test_a_rollback_holds_until_released(workspace):
     assert publish(workspace, 4) == serving_version(workspace)
 
 
+def test_rollbacks_retrace_what_served_and_not_what_was_only_made(workspace):
+    first, second = publish(workspace, 7), publish(workspace, 9)
+    publish(workspace, 8)
+    publish(workspace, 5, force=True)
+    assert [publishing.roll_back(workspace) for _ in range(2)] == [second, first]
+    publish(workspace, 10)
+    publishing.release(workspace)
+    assert publishing.roll_back(workspace) == first
+
+
+def test_without_their_ledger_versions_are_rolled_back_by_date(workspace):
+    versions = [publish(workspace, day) for day in (1, 2, 3)]
+    pointer_file(workspace).unlink()
+    assert [publishing.roll_back(workspace) for _ in versions] == versions[::-1]
+
+
 def test_a_rollback_to_nowhere_changes_nothing(workspace):
     only = publish(workspace, 1)
     for version in (None, "2026-03-01.7", "../part"):
