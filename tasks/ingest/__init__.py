@@ -26,7 +26,7 @@ from okaeri.tasks.ingest.reader import Reader
 from okaeri.tasks.ingest.summary import summarise
 from okaeri.tasks.ingest.trimming import trim
 from okaeri.tasks.logs import Logs
-from okaeri.workspace import Workspace
+from okaeri.workspace import SETTINGS_FILE, Workspace
 
 
 def ingest(workspace: Workspace) -> Logs:
@@ -64,16 +64,22 @@ def read_items(workspace: Workspace) -> Path | None:
 
 
 def items_stamp(workspace: Workspace) -> tuple[tuple[Path, int, int], ...]:
-    """Each items file with its size and time of change; none while the path leads nowhere."""
-    source = workspace.settings.items
-    if source and not source.path:
-        # What SQL alone reads is unknown, so it is taken to change every minute.
-        return ((workspace.root, 0, int(time.time() // 60)),)
+    """Each file that the items come from, with its size and time of change, if there is one."""
+    if (source := workspace.settings.items) is None:
+        return ()
     try:
-        files = Origin("items", source, workspace.root).files()[0] if source else []
+        files = [workspace.root / SETTINGS_FILE]
+        if source.path:
+            files = Origin("items", source, workspace.root).files()[0]
         return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
     except (InputError, FileNotFoundError):
         return ()
+
+
+def items_tick(workspace: Workspace) -> str:
+    """What SQL alone reads is unknown, so it is taken to change every minute."""
+    source = workspace.settings.items
+    return str(int(time.time() // 60)) if source and not source.path else ""
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from okaeri.models.catalogue import Catalogue
 from okaeri.models.recommender import Recommender
 from okaeri.models.request import Request
 from okaeri.tasks.ab.design import ABTest, latest_test, register_file
-from okaeri.tasks.ingest import items_stamp
+from okaeri.tasks.ingest import items_stamp, items_tick
 from okaeri.tasks.ledger import pointer_file, serving_version
 from okaeri.tasks.serving import listing
 from okaeri.workspace import Workspace
@@ -71,7 +71,7 @@ class Follower:
         """Why something newer than the snapshot was refused."""
         self._items = Watch(
             "the items file",
-            lambda: items_stamp(workspace),
+            lambda: (items_stamp(workspace), items_tick(workspace)),
             lambda: listing.accept_items(workspace),
             listing.last_accepted_items(workspace),
         )

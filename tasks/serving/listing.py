@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from okaeri.errors import InputError
 from okaeri.files import atomic
-from okaeri.tasks.ingest import items_stamp, read_items
+from okaeri.tasks.ingest import items_stamp, items_tick, read_items
 from okaeri.workspace import Workspace
 
 QUIET_SECONDS = 0.5
@@ -57,7 +57,8 @@ def accept_items(workspace: Workspace) -> Path | None:
     """The current items as Parquet. Raises InputError while the file does not look whole."""
     if workspace.settings.items is None:
         return None
-    if _state(workspace).stamp != _stamp(workspace) or not last_accepted_items(workspace):
+    stamp = _stamp(workspace) + items_tick(workspace)
+    if _state(workspace).stamp != stamp or not last_accepted_items(workspace):
         _folder(workspace).mkdir(parents=True, exist_ok=True)
         with FileLock(_folder(workspace) / "accepted.lock"):
             _accept(workspace, workspace.settings.items.path or "The items query")
@@ -82,11 +83,11 @@ def _accept(workspace: Workspace, source: str) -> None:
         )
         raise InputError(
             f"{source} looks cut short: its last {lost:,} items are missing. Export it again, "
-            "or, if they are really gone, `touch` the file to confirm it."
+            f"or, if they are really gone, `touch` {files[-1].name} to confirm it."
         )
     with atomic(_folder(workspace) / new.name) as draft:
         shutil.copyfile(new, draft)
-    _save(workspace, Accepted(name=new.name, stamp=stamp))
+    _save(workspace, Accepted(name=new.name, stamp=stamp + items_tick(workspace)))
     if old and old.name != new.name:
         old.unlink()
 
