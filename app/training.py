@@ -27,10 +27,11 @@ def training(workspace: Workspace) -> Iterator[Callable[..., Outcome]]:
             as_of: date | None = None, models: Sequence[str] | None = None, force: bool = False
         ) -> Outcome:
             from okaeri.flows.here import run_here
-            from okaeri.flows.train import Order, look_ahead, run_training
+            from okaeri.flows.train import Order, look_ahead, noting_failure, run_training
 
             order = Order(as_of, tuple(models or ()), force)
-            connect(lambda: look_ahead(workspace, order))
+            with noting_failure(workspace, as_of):
+                connect(lambda: look_ahead(workspace, order))
             title = f"train {as_of}" if as_of else "train"
             return run_here(workspace, title, lambda: run_training(workspace, order))
 

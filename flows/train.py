@@ -69,9 +69,8 @@ def run_training(workspace: Workspace, order: Order) -> Outcome:
 @in_one_line()
 def look_ahead(workspace: Workspace, order: Order) -> None:
     """For a command that is waiting for Prefect: fill the cache, and find bad input at once."""
-    with noting_failure(workspace, order.as_of):
-        plan_and_check(workspace, ingest(workspace), order)
-        connect(workspace)
+    plan_and_check(workspace, ingest(workspace), order)
+    connect(workspace)
 
 
 @contextmanager

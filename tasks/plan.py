@@ -70,6 +70,8 @@ def plan_run(
             f"before {as_of}, and horizon_days = {horizon} needs {held_out + horizon + 1}."
         )
     notes = []
+    if as_of < limit:
+        notes.append(f"The log ends on {active[-1]}, so this run is for {as_of}, not for today.")
     if settings.goal == "next":
         most = min(span // 3, span - horizon - 1)
         while held_out < most and (

@@ -1,7 +1,9 @@
 """Keeping a workspace from growing: what a killed run left behind, and what has had its day."""
 
 import time
+from contextlib import closing, suppress
 
+from okaeri.errors import OkaeriError
 from okaeri.files import UNFINISHED, remove
 from okaeri.tasks import cache
 from okaeri.tasks.ledger import editing_ledger
@@ -13,14 +15,16 @@ ABANDONED_SECONDS = 24 * 3600
 
 
 def prune_workspace(workspace: Workspace, new_version: str, run_started: float) -> None:
-    """Drop old versions, cache entries that this run did not use, and old posted events."""
+    """Drop old versions, and the cache entries that this run did not use."""
     prune_versions(workspace, workspace.settings.operations.keep_versions, spare=new_version)
     cache.prune(workspace, run_started)
-    Posted(workspace).prune()
 
 
 def clear_leftovers(workspace: Workspace) -> None:
-    """Call under the run lock, before the run needs the space."""
+    """Call under the run lock, before the run needs the space, and before it can fail."""
+    # A damaged store is the service's to report, and no reason not to train.
+    with suppress(OkaeriError), closing(Posted(workspace)) as posted:
+        posted.prune()
     with editing_ledger(workspace):
         for folder in (workspace.versions, workspace.root / "reports"):
             for draft in folder.glob(f"{UNFINISHED}*"):

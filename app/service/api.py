@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from okaeri.app.service import guard, metrics, reference
 from okaeri.app.service.door import Door, as_json, read_body
 from okaeri.app.service.schemas import Answer, Health, Receipt
-from okaeri.app.service.server import WORKSPACE_VARIABLE
+from okaeri.app.service.server import SERVED_WORKSPACE
 from okaeri.app.service.worker import Worker
 from okaeri.models.request import Request
 from okaeri.tasks.serving.posted import Posting
@@ -67,4 +67,4 @@ def from_environment() -> Door:
     """How uvicorn's worker processes make the app."""
     # No request should wait while the collector walks through all that was imported.
     gc.freeze()
-    return create_app(Workspace.open(os.environ[WORKSPACE_VARIABLE]), guard.api_key("localhost"))
+    return create_app(Workspace.open(os.environ[SERVED_WORKSPACE]), guard.api_key("localhost"))

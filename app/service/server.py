@@ -14,7 +14,7 @@ from okaeri.app.terminal import progress
 from okaeri.errors import InputError
 from okaeri.workspace import Workspace
 
-WORKSPACE_VARIABLE = "OKAERI_SERVED_WORKSPACE"
+SERVED_WORKSPACE = "OKAERI_SERVED_WORKSPACE"
 
 
 def run(workspace: Workspace, host: str, port: int, workers: int) -> None:
@@ -27,7 +27,7 @@ def run(workspace: Workspace, host: str, port: int, workers: int) -> None:
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from None
 
-    os.environ[WORKSPACE_VARIABLE] = str(workspace.root)
+    os.environ[SERVED_WORKSPACE] = str(workspace.root)
     # A batch is too small to share among threads; more cores are used by more workers.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -28,10 +28,6 @@ class Recommender:
         self._answerer = Answerer(opened)
         self._answerer.current()
 
-    @classmethod
-    def open(cls, workspace: Workspace | Path | str = ".") -> Recommender:
-        return cls(workspace)
-
     @property
     def version(self) -> str:
         return self._answerer.current().version

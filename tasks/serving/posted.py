@@ -142,8 +142,9 @@ class Posted(Store):
             for search in map(Search.model_validate_json, reversed(searches))
             if (search.timestamp, search.query) not in own_searches
         ]
-        if posted_events and self._is_on_screen(posted_events[-1], request):
-            posted_events.pop()
+        views = [at for at, event in enumerate(posted_events) if event.event == "view"]
+        if views and self._is_on_screen(posted_events[views[-1]], request):
+            del posted_events[views[-1]]
         return request.model_copy(
             update={
                 "events": posted_events + request.events,
@@ -152,7 +153,7 @@ class Posted(Store):
         )
 
     def _is_on_screen(self, event: Event, request: Request) -> bool:
-        if (event.item_id, event.event) != (request.item_id, "view") or not event.timestamp:
+        if event.item_id != request.item_id or not event.timestamp:
             return False
         now = self._workspace.wall_clock(request.timestamp or self._workspace.now())
         return abs(now - event.timestamp) <= _SAME_PAGE_LOAD

@@ -24,7 +24,7 @@ def test_a_window_run_holds_out_its_horizon_before_the_day_after_the_newest_even
 def test_a_thin_log_widens_both_windows_and_says_so(tmp_path):
     made = plan(tmp_path, 30)
     assert (made.trial.day, made.final.targets_from) == (at(20).date(), at(0).date())
-    assert len(made.notes) == 2
+    assert len(made.notes) == 3
 
 
 def test_frozen_windows_do_not_overlap_and_one_encoder_serves_a_week(tmp_path, monkeypatch):

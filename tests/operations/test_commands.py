@@ -92,6 +92,12 @@ def test_bad_input_gets_one_line(workspace):
     assert done.returncode == 2
     assert done.stderr.startswith("okaeri: There is no model 'revist'.")
     assert done.stderr.count("\n") == 1
+    assert status(workspace)["last_run"]["kind"] == "failed"
+
+
+def test_a_backtest_that_fails_is_no_failed_training_run(workspace):
+    assert run(workspace, "backtest", "--models", "revist").returncode == 2
+    assert status(workspace)["last_run"]["kind"] == "published"
 
 
 def test_results_are_utf8_whatever_the_locale(workspace):

@@ -15,9 +15,11 @@ from okaeri.flows import daily
 from okaeri.flows.backtest import run_backtest
 from okaeri.flows.train import Order, run_training
 from okaeri.tasks import gate, publishing, schedule
+from okaeri.tasks.demo.site import Rewound
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ledger import serving_version
 from okaeri.tasks.plan import plan_run
+from okaeri.tasks.serving.posted import Posted, Posting
 from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import update_registry
 from okaeri.workspace import Workspace
@@ -119,6 +121,17 @@ def test_a_missing_day_is_refused_until_forced(workspace):
     forced = train(workspace, AS_OF + DAY, force=True)
     assert forced.version == serving_version(workspace) != FIRST
     assert "The gate was waived" in forced.report.read_text("utf-8")
+
+
+def test_even_a_refused_run_drops_old_posted_searches(workspace):
+    long_ago = Posted(Rewound.to(workspace, AS_OF))
+    long_ago.add(long_ago.rows(Posting(searches=[{"user_id": "u1", "query": "old"}])))
+    assert train(workspace, AS_OF + DAY).result == "refused"
+    assert long_ago.user_ids(since=AS_OF - DAY) == []
+
+
+def test_a_run_on_a_log_that_has_stopped_says_so(original):
+    assert f"The log ends on {AS_OF - DAY}" in original[1].report.read_text("utf-8")
 
 
 def test_a_date_in_the_future_is_bad_input_even_when_forced(workspace):

@@ -51,7 +51,8 @@ def test_no_request_fails_during_swaps_and_no_acknowledged_event_is_lost_to_a_ki
         family = [process, *process.children()]
         killed.append(True)
         for member in family:
-            member.kill()
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
     for visitor in visitors:
         visitor.result()
     assert set(acknowledged) <= set(Posted(shop).user_ids(since=AS_OF))
