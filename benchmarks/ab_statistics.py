@@ -59,7 +59,9 @@ def verdicts(
             (primary, "all", arm): sums(values[day, (views[day] > 0) & members])
             for arm, members in (("control", ~treated), ("treatment", treated))
         }
-        measures = Measures((START + timedelta(day)).date(), day + 1, False, totals, {})
+        measures = Measures(
+            START.date(), (START + timedelta(day)).date(), day + 1, False, totals, {}
+        )
         report = judge(test, measures, [], START + timedelta(day + 1))
         yield report.verdict, report.metrics[0].p or 1
 

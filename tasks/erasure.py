@@ -9,7 +9,7 @@ from okaeri.sql import connect
 from okaeri.tasks.ab.design import all_tests
 from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.ledger import read_ledger
+from okaeri.tasks.ledger import editing_ledger, read_ledger
 from okaeri.tasks.locks import locked
 from okaeri.tasks.publishing import prune_versions, serving_manifest, stored_versions
 from okaeri.tasks.serving.posted import Posted
@@ -82,3 +82,17 @@ def delete_versions(workspace: Workspace, versions: list[str]) -> None:
             f"Another program has version {', '.join(left)} open, so it still holds these users. "
             "Stop that program, and run this again."
         )
+
+
+def check_uploads(workspace: Workspace, give_up: bool) -> None:
+    """A team's MLflow that is not in use now still has the versions that it was sent."""
+    with editing_ledger(workspace) as ledger:
+        left = [upload for upload in ledger.uploads if upload.version in ledger.deleted]
+        if give_up:
+            ledger.uploads = [upload for upload in ledger.uploads if upload not in left]
+        elif left:
+            raise OkaeriError(
+                f"The MLflow at {left[0].server} still has version {left[0].version}, and so these "
+                "users. Run this again with MLFLOW_TRACKING_URI set to it or, if that server is "
+                "gone, with --server-gone."
+            )

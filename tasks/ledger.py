@@ -31,6 +31,15 @@ class Happening(BaseModel, frozen=True):
     reason: str = ""
 
 
+class Upload(BaseModel, frozen=True):
+    """A copy of a version on a team's MLflow."""
+
+    server: str
+    experiment: str
+    run_id: str
+    version: str
+
+
 class Ledger(BaseModel):
     """The pointer and its history in one file, so that one rename changes both."""
 
@@ -41,6 +50,7 @@ class Ledger(BaseModel):
     history: list[Happening] = []
     deleted: list[str] = []
     """Versions whose copies in MLflow are to go too, and whose ids are not used again."""
+    uploads: list[Upload] = []
 
 
 def serving_version(workspace: Workspace) -> str | None:

@@ -17,6 +17,9 @@ def forget(
     force: Annotated[
         bool, typer.Option("--force", help="Publish the new version despite the gate.")
     ] = False,
+    server_gone: Annotated[
+        bool, typer.Option("--server-gone", help="Give up on a team's MLflow that is no more.")
+    ] = False,
 ) -> None:
     """Erase users from the workspace, once they are gone from your exports.
 
@@ -45,4 +48,5 @@ def forget(
             )
         erasure.delete_versions(workspace, old)
         progress(f"Version {outcome.version} serves, and {len(old)} older were deleted.")
+    erasure.check_uploads(workspace, give_up=server_gone)
     print(f"Erased {len(set(user_ids)):,} user(s). Lists that you exported are yours to delete.")

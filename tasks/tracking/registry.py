@@ -11,12 +11,12 @@ from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from okaeri.tasks.ledger import read_ledger
+from okaeri.tasks.ledger import Upload, editing_ledger, read_ledger
 from okaeri.tasks.locks import locked
 from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.servers import name_on, team_server
+from okaeri.tasks.servers import name_on
 from okaeri.tasks.tracking.runs import Run
-from okaeri.tasks.tracking.store import connect, explained
+from okaeri.tasks.tracking.store import connect, database_file, explained, own_store, team_address
 from okaeri.workspace import Workspace
 
 ALIAS = "champion"
@@ -31,6 +31,11 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
 
     name = name_on(workspace, "mlflow")
     run.client.set_tag(run.id, HOLDS, version)
+    if server := team_address():
+        with editing_ledger(workspace) as ledger:
+            ledger.uploads.append(
+                Upload(server=server, experiment=run.experiment, run_id=run.id, version=version)
+            )
     with TemporaryDirectory() as scratch:
         # The wrapper is saved around an empty folder, so that the version is copied only once.
         empty, wrapper = Path(scratch, "version"), Path(scratch, ARTIFACT)
@@ -71,22 +76,43 @@ def update_registry(workspace: Workspace) -> None:
                 by_version[ledger.serving] = register_version(workspace, run, ledger.serving)
                 client.set_terminated(run_id)
             client.set_registered_model_alias(name, ALIAS, by_version[ledger.serving].version)
-        for holder in client.search_runs([experiment], f"tags.{HOLDS} != ''", ViewType.ALL):
-            if holder.data.tags[HOLDS] in ledger.deleted and _is_ours(workspace, holder):
-                for entry in entries:
-                    if entry.run_id == holder.info.run_id:
-                        client.delete_model_version(name, entry.version)
-                _delete_copy(client, holder)
+        if server := team_address():
+            _prune_uploads(workspace, client, server, experiment)
+        if database_file(workspace).exists():
+            with locked(workspace, "mlflow"):
+                own = own_store(workspace)
+            experiments = {one.experiment_id for one in own.search_experiments(ViewType.ALL)}
+            for holder in _holders(own, experiments, ledger.deleted):
+                _delete_copy(own, holder)
 
 
-def _is_ours(workspace: Workspace, run: StoredRun) -> bool:
-    """On a team's server, another workspace may go by the same name."""
-    return not team_server("mlflow") or run.data.tags.get("workspace") == str(workspace.root)
+def _prune_uploads(
+    workspace: Workspace, client: MlflowClient, server: str, experiment: str
+) -> None:
+    """Another workspace may have versions of the same names there, so ours are known by run."""
+    ledger = read_ledger(workspace)
+    due = [one for one in ledger.uploads if one.server == server and one.version in ledger.deleted]
+    # The experiment is named for the workspace's folder, which may have been renamed since.
+    for holder in _holders(client, {experiment, *(one.experiment for one in due)}, ledger.deleted):
+        maker = Path(holder.data.tags.get("workspace", ""))
+        # A copy of a workspace inherits the ledger, but must not prune for its original.
+        moved = not (maker / "versions" / holder.data.tags[HOLDS]).exists()
+        if maker == workspace.root or (moved and any(holder.info.run_id == d.run_id for d in due)):
+            _delete_copy(client, holder)
+    with editing_ledger(workspace) as ledger:
+        ledger.uploads = [one for one in ledger.uploads if one not in due]
+
+
+def _holders(client: MlflowClient, experiments: set[str], versions: list[str]) -> list[StoredRun]:
+    runs = client.search_runs(list(experiments), f"tags.{HOLDS} != ''", ViewType.ALL)
+    return [run for run in runs if run.data.tags[HOLDS] in versions]
 
 
 def _delete_copy(client: MlflowClient, run: StoredRun) -> None:
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+    for entry in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+        client.delete_model_version(entry.name, entry.version)
     get_artifact_repository(run.info.artifact_uri, client.tracking_uri).delete_artifacts(ARTIFACT)
     if run.info.lifecycle_stage == "active":
         client.delete_tag(run.info.run_id, HOLDS)

@@ -57,17 +57,30 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
         if team := team_server("mlflow"):
             client = MlflowClient(team)
             return client, _experiment(client, name, None)
-        uri, root = database_uri(workspace), artifact_root(workspace)
-        with creating_once(database_file(workspace)):
-            client = MlflowClient(uri, uri)
-            _follow_move(database_file(workspace), root)
-            return client, _experiment(client, name, root)
+        client = own_store(workspace)
+        return client, _experiment(client, name, artifact_root(workspace))
+
+
+def own_store(workspace: Workspace) -> MlflowClient:
+    """The one in the workspace. Open it with the `mlflow` lock held."""
+    from mlflow import MlflowClient
+
+    with creating_once(database_file(workspace)):
+        client = MlflowClient(database_uri(workspace), database_uri(workspace))
+        _follow_move(database_file(workspace), artifact_root(workspace))
+    return client
+
+
+def team_address() -> str | None:
+    """Of the team's server, as it may be shown and stored."""
+    team = team_server("mlflow")
+    return without_login(team).rstrip("/") if team else None
 
 
 def ui_url(workspace: Workspace) -> str | None:
     """Where the MLflow UI is, or will be when `up` runs."""
-    if team := team_server("mlflow"):
-        return without_login(team).rstrip("/") if team.startswith("http") else None
+    if team := team_address():
+        return team if team.startswith("http") else None
     return f"http://127.0.0.1:{preferred_port(workspace, 'mlflow')}"
 
 

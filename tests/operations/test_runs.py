@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from okaeri.app.status import read_status
-from okaeri.errors import InputError
+from okaeri.errors import InputError, OkaeriError
 from okaeri.flows import daily
 from okaeri.flows.backtest import run_backtest
 from okaeri.flows.train import Order, run_training
-from okaeri.tasks import gate, publishing, schedule
+from okaeri.tasks import erasure, gate, publishing, schedule
 from okaeri.tasks.demo.site import Rewound
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ledger import serving_version
@@ -109,6 +109,36 @@ def test_the_registry_follows_rollbacks_and_pruning_in_this_copy_alone(original,
     update_registry(workspace)
     assert champion(workspace).tags["version"] == second
     assert list(original[0].root.rglob("MLmodel"))
+
+
+def test_deleted_versions_leave_every_store_that_has_them_even_after_a_move(
+    workspace, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team := f"sqlite:///{tmp_path}/team.db")
+    uploaded = train(workspace).version
+    twin = Workspace.open(shutil.copytree(workspace.root, tmp_path / "twin"))
+    train(twin)
+    erasure.delete_versions(twin, [uploaded])
+    moved = Workspace.open(shutil.move(workspace.root, tmp_path / "renamed"))
+
+    def registered():
+        entries = mlflow.MlflowClient(team).search_model_versions("name = 'okaeri-copy'")
+        return [entry.tags["version"] for entry in entries]
+
+    assert registered() == [uploaded]
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    train(moved)
+    erasure.delete_versions(moved, [FIRST, uploaded])
+    with pytest.raises(OkaeriError, match=f"team.db still has version {uploaded}"):
+        erasure.check_uploads(moved, give_up=False)
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team)
+    train(moved)
+    erasure.delete_versions(moved, [])
+    erasure.check_uploads(moved, give_up=False)
+    assert (registered(), list(moved.root.rglob("MLmodel"))) == ([], [])
+    assert len(list((tmp_path / "mlruns").rglob("profile.npy"))) == 2
 
 
 def test_a_missing_day_is_refused_until_forced(workspace):

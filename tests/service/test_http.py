@@ -68,10 +68,10 @@ def test_nothing_counts_twice(shop, client):
     assert len(known(shop).searches) == 1
     assert len(known(shop, events=[view]).events) == 1
     assert known(shop, item_id="b1", timestamp="2024-03-01 09:00:01").events == []
+    assert len(known(shop, item_id="b1", timestamp="2024-03-01 09:05").events) == 1
     tell(client, [{"item_id": "b1", "event": "click", "timestamp": "2024-03-01T00:00:01Z"}])
     [click] = known(shop, item_id="b1", timestamp="2024-03-01 09:00:02").events
     assert click.event == "click"
-    assert len(known(shop, item_id="b1", timestamp="2024-03-01 09:05").events) == 1
 
 
 def test_posted_events_are_kept_for_their_days_and_no_longer(shop, client):
