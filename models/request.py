@@ -1,7 +1,8 @@
 """What can be asked, and the limits on it."""
 
+import re
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -11,6 +12,8 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 
 from okaeri.errors import InputError, explain
@@ -23,11 +26,40 @@ MAX_LIST = 1_000
 MAX_ID_LENGTH = 512
 MAX_TEXT_LENGTH = 1_000
 
+_ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,]0+")
+
 
 def _whole_number_as_text(value: object) -> object:
     if type(value) is float and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     return str(value) if type(value) is int else value
+
+
+def clean_id(text: str) -> str:
+    """As the files are read: `17850.0` is what an export made of the id `17850`."""
+    whole = _ZERO_DECIMALS.fullmatch(text := text.strip())
+    return whole[1] if whole else text
+
+
+def _as_cells(wanted: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Attributes are text, so other JSON values stand for the ways that files spell them."""
+    values = wanted if isinstance(wanted, list) else [wanted]
+    if any(isinstance(value, bool | float) for value in values):
+        wanted = [spelling for value in values for spelling in _spellings(value)]
+    try:
+        return validate(wanted)
+    except ValidationError:
+        raise ValueError(
+            f'give a value, up to {MAX_LIST:,} values, or numbers as {{"min", "max"}}'
+        ) from None
+
+
+def _spellings(value: object) -> list[object]:
+    if isinstance(value, bool):
+        return [str(value), str(value).lower(), str(value).upper()]
+    if isinstance(value, float) and not value.is_integer():
+        return [str(value), f"{value:.2f}"] if round(value, 2) == value else [str(value)]
+    return [value]
 
 
 def _plausible(value: datetime) -> datetime:
@@ -39,11 +71,12 @@ def _plausible(value: datetime) -> datetime:
 Text = Annotated[
     str, StringConstraints(max_length=MAX_TEXT_LENGTH), BeforeValidator(_whole_number_as_text)
 ]
-Id = Annotated[
+Label = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH),
     BeforeValidator(_whole_number_as_text),
 ]
+Id = Annotated[Label, AfterValidator(clean_id)]
 Moment = Annotated[datetime, AfterValidator(_plausible)]
 
 
@@ -78,8 +111,13 @@ class Range(Message):
     max: float | None = None
 
 
+Wanted = Annotated[
+    Text | Annotated[list[Text], Field(max_length=MAX_LIST)] | Range, WrapValidator(_as_cells)
+]
+
+
 class Request(Message):
-    request_id: Id | None = None
+    request_id: Label | None = None
     user_id: Id
     """An unknown user is a new visitor."""
     k: int = Field(10, ge=1, le=MAX_K)
@@ -95,9 +133,7 @@ class Request(Message):
     exclude: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
     candidates: list[Id] | None = Field(None, max_length=MAX_LIST)
     """Rank these items and no others."""
-    where: dict[Text, Text | Annotated[list[Text], Field(max_length=MAX_LIST)] | Range] = Field(
-        default_factory=dict, max_length=20
-    )
+    where: dict[Text, Wanted] = Field(default_factory=dict, max_length=20)
     """For each attribute, the value, one of the values, or the range that an item must have."""
     exclude_seen: bool = False
     """Leave out what the user viewed in the last year."""

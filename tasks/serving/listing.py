@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from pydantic import BaseModel
 
 from okaeri.errors import InputError
 from okaeri.files import atomic
+from okaeri.models.request import clean_id
 from okaeri.tasks.ingest import items_stamp, items_tick, read_items
 from okaeri.workspace import Workspace
 
@@ -41,7 +43,10 @@ def read_blocked(workspace: Workspace) -> frozenset[str]:
     file = block_list(workspace)
     try:
         _let_settle([file])
-        return frozenset(line.strip() for line in file.read_text("utf-8-sig").splitlines()) - {""}
+        lines = file.read_text("utf-8-sig").splitlines()
+        # An id may itself hold a quote or a #, so a line blocks both of its readings.
+        bare = (clean_id(re.sub(r"\s#.*", "", line).strip("\"',; \t")) for line in lines)
+        return frozenset([*map(str.strip, lines), *bare]) - {""}
     except FileNotFoundError:
         return frozenset()
     except UnicodeDecodeError:

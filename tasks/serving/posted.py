@@ -21,8 +21,12 @@ _SAME_PAGE_LOAD = timedelta(seconds=10)
 class PostedEvent(Event):
     user_id: Id
     event_id: Id | None = None
-    """A user's events with the same id count once, so a retry is safe."""
+    """A retry with the same id counts once. The items of one order may share an id."""
     page: Text | None = None
+
+    @property
+    def identity(self) -> str | None:
+        return self.event_id and f"{self.event_id}\n{self.item_id}\n{self.event}"
 
 
 class PostedSearch(Search):
@@ -30,7 +34,11 @@ class PostedSearch(Search):
 
     user_id: Id
     event_id: Id | None = None
-    """A user's searches with the same id count once, so a retry is safe."""
+    """A retry with the same id counts once."""
+
+    @property
+    def identity(self) -> str | None:
+        return self.event_id and f"{self.event_id}\n{self.query}"
 
 
 class Posting(Message):
@@ -42,6 +50,7 @@ class Row(NamedTuple):
     user_id: str
     kind: str
     event_id: str | None
+    """With what else tells two of them apart, as in the files."""
     timestamp: str
     received_at: str
     body: str
@@ -75,7 +84,7 @@ class Posted(Store):
                 body = one.model_copy(update={"timestamp": moment}).model_dump_json(
                     exclude={"user_id", "event_id", "page"}, exclude_none=True
                 )
-                rows.append(Row(one.user_id, kind, one.event_id, str(moment), str(now), body))
+                rows.append(Row(one.user_id, kind, one.identity, str(moment), str(now), body))
         return rows
 
     def add(self, rows: Iterable[Row]) -> None:

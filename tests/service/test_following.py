@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from okaeri import InputError, OkaeriError, Recommender
-from okaeri.tasks.serving.listing import accept_items
+from okaeri.tasks.serving.listing import accept_items, read_blocked
 from okaeri.workspace import Workspace
 from tests.service.helpers import add_version, eventually, point_at, write_settled
 
@@ -42,6 +42,11 @@ def test_an_item_that_is_gone_or_blocked_stays_out_of_every_model_and_version(sh
             assert offered(recommender, model) == before - {"b1", "b6"} | {"fresh"}
     (shop.root / "blocked.txt").unlink()
     assert "b6" in offered(recommender)
+
+
+def test_a_block_list_may_be_typed_or_saved_from_a_spreadsheet(shop):
+    write_settled(shop.root / "blocked.txt", '"b1"\nb2 # recalled\nb3,,\n17.0\nsize #2\n')
+    assert read_blocked(shop) >= {"b1", "b2", "b3", "17", "size #2"}
 
 
 @pytest.mark.parametrize("cut", ["empty", "header", "within a row", "between rows", "deleted"])

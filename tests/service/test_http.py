@@ -74,6 +74,13 @@ def test_nothing_counts_twice(shop, client):
     assert click.event == "click"
 
 
+def test_the_lines_of_one_order_may_share_an_event_id(shop, client):
+    order = [{"item_id": item, "event": "conversion", "event_id": 7} for item in ("b1", "b2")]
+    for _ in range(2):
+        tell(client, order)
+    assert [event.item_id for event in known(shop).events] == ["b1", "b2"]
+
+
 def test_posted_events_are_kept_for_their_days_and_no_longer(shop, client):
     tell(client, [{"item_id": "b1"}])
     for days, left in ((29, 1), (31, 0)):
@@ -91,6 +98,7 @@ BAD = [
     ("recommend", b'{"user_id": "u", "kk": 1}', "kk"),
     ("recommend", b'{"user_id": "u", "exclude": [' + b'"a",' * 1000 + b'"a"]}', "exclude"),
     ("recommend", b'{"user_id": "u", "where": {"colour": "red"}}', "where.colour"),
+    ("recommend", b'{"user_id": "u", "where": {"price": null}}', "where.price: give a value"),
     ("recommend", b'{"user_id": "u", "searches": [{"query": ["secret"]}]}', "searches.0.query"),
     ("events", b'{"events": [{"user_id": "u"}]}', "events.0.item_id"),
     (
