@@ -1,10 +1,11 @@
 """Erasing users from everything that a workspace holds."""
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from okaeri.errors import InputError, OkaeriError
 from okaeri.files import remove
+from okaeri.models.state import State
 from okaeri.sql import connect
 from okaeri.tasks.ab.design import all_tests
 from okaeri.tasks.ab.exposures import Exposures
@@ -42,6 +43,16 @@ def check_erasable(workspace: Workspace, user_ids: list[str]) -> None:
                     f"{user_id!r}. Okaeri never changes your files: delete the user from your "
                     "exports, then run this again. Nothing was erased."
                 )
+
+
+def in_no_version(workspace: Workspace, user_ids: list[str]) -> list[str]:
+    """They may be misspelt, or known from posted events alone."""
+    for version in stored_versions(workspace):
+        # A damaged version is deleted like any other.
+        with suppress(OSError, ValueError):
+            state = State(workspace.versions / version / "state")
+            user_ids = [user_id for user_id in user_ids if state.user_number(user_id) < 0]
+    return user_ids
 
 
 def erase_records(workspace: Workspace, user_ids: list[str]) -> tuple[int, int]:

@@ -31,11 +31,15 @@ def forget(
       okaeri forget u7 u8
     """
     from okaeri.app.training import training
+    from okaeri.models.request import clean_id
     from okaeri.tasks import erasure
     from okaeri.tasks.publishing import stored_versions
 
     workspace = open_workspace(context)
+    user_ids = sorted(set(map(clean_id, user_ids)))
     erasure.check_erasable(workspace, user_ids)
+    if unknown := erasure.in_no_version(workspace, user_ids):
+        progress(f"No version knows {len(unknown):,} of these users, such as {unknown[0]!r}.")
     posts, exposures = erasure.erase_records(workspace, user_ids)
     progress(f"Erased {posts:,} posted events and searches, {exposures:,} exposures and the cache.")
     if old := stored_versions(workspace):
@@ -49,4 +53,4 @@ def forget(
         erasure.delete_versions(workspace, old)
         progress(f"Version {outcome.version} serves, and {len(old)} older were deleted.")
     erasure.check_uploads(workspace, give_up=server_gone)
-    print(f"Erased {len(set(user_ids)):,} user(s). Lists that you exported are yours to delete.")
+    print(f"Erased {len(user_ids):,} user(s). Lists that you exported are yours to delete.")

@@ -38,7 +38,7 @@ def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client, run, mo
     places = {file.relative_to(shop.root).parts[0] for file in holding(shop, USER)}
     assert places >= {"logs", "versions", "live", "ab"}
 
-    code, _, error = run("forget", USER)
+    code, _, error = run("forget", f" {USER} ")
     assert (code, "still has 1 row" in error, bool(holding(shop, QUERY))) == (2, True, True)
 
     def train_without_prefect(models, force):
@@ -50,7 +50,8 @@ def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client, run, mo
         "okaeri.app.training.training", lambda _: nullcontext(train_without_prefect)
     )
     export.unlink()
-    assert run("forget", USER)[0] == 0
+    code, _, said = run("forget", USER, "misspelt")
+    assert (code, "1 of these users, such as 'misspelt'" in said) == (0, True)
 
     assert holding(shop, USER) == holding(shop, QUERY) == []
     assert stored_versions(shop) == ["v3"]
