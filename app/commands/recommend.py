@@ -62,11 +62,15 @@ def recommend(
     if (user is not None) + everyone + (requests is not None) != 1:
         raise InputError("Say whom to recommend for, with one of --user, --all and --requests.")
 
+    from okaeri.tasks.ingest import is_source
     from okaeri.tasks.serving.answering import Answerer
     from okaeri.tasks.serving.export import Export, parse_request
 
+    workspace = open_workspace(context)
+    if out and (is_source(workspace, out) or (requests and out.resolve() == requests.resolve())):
+        raise InputError(f"{out} is a file that Okaeri reads. Name another with --out.")
     single = parse_request({"user_id": "-" if user is None else user, "k": k})
-    export = Export(Answerer(open_workspace(context)), model, variant, record)
+    export = Export(Answerer(workspace), model, variant, record)
     if everyone:
         tables = export.of_everyone(k)
     else:

@@ -10,7 +10,7 @@ summary   what `okaeri check` says
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -61,6 +61,19 @@ def read_items(workspace: Workspace) -> Path | None:
         return None
     with _reader(workspace) as reader, _parts(workspace, reader, "items", source) as parts:
         return merge(parts).path if parts else None
+
+
+def is_source(workspace: Workspace, file: Path) -> bool:
+    """Whether it is one of the user's files that the settings name."""
+    for kind in ("events", "searches", "items", "users") if file.is_file() else ():
+        source = getattr(workspace.settings, kind)
+        with suppress(InputError):
+            files = (
+                Origin(kind, source, workspace.root).files()[0] if source and source.path else []
+            )
+            if any(map(file.samefile, files)):
+                return True
+    return False
 
 
 def items_stamp(workspace: Workspace) -> tuple[tuple[Path, int, int], ...]:

@@ -175,3 +175,10 @@ def test_serving_imports_nothing_that_only_training_needs(shop):
         "print(*{'prefect', 'mlflow', 'lightning', 'torch', 'cvxpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, shop.root]).strip() == b""
+
+
+def test_lists_are_never_written_over_a_file_that_is_read(shop, run):
+    items = shop.root / "logs" / "items.csv"
+    before = items.read_bytes()
+    code, _, error = run("recommend", "--all", "--out", items)
+    assert (code, "Okaeri reads" in error, items.read_bytes()) == (2, True, before)
