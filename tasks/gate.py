@@ -80,12 +80,18 @@ def check_day(kind: str, volumes: dict[date, Volume], day: date, min_share: floa
     end_hour = max(hour for hour, rows in enumerate(hours) if rows) + 1
     late = min(sum(one.users[end_hour:]) / sum(one.users) for one in others if any(one.users))
     if late >= LATE_SHARE and min(users, usual_users) * late > CHANCE**2 * (1 - late):
-        return verdict(False, f"are cut short: they end before {end_hour:02}:00, with {size}")
+        hint = "If every export ends then, set `timezone` to the zone whose midnight that is"
+        return verdict(
+            False, f"are cut short: they end before {end_hour:02}:00, with {size}. {hint}"
+        )
 
     beyond_chance = usual_users - users > CHANCE * math.sqrt(usual_users)
     # Without a week of history, a quiet Sunday cannot be told from a loss.
-    if sum(hours) < usual * (min_share if same_weekday else min_share / 2) and beyond_chance:
+    least = min_share if same_weekday else min_share / 2
+    if beyond_chance and sum(hours) < least * usual:
         return verdict(False, f"are far fewer than usual: {size}")
+    if beyond_chance and users < least * usual_users:
+        return verdict(False, f"are of far fewer users than usual, in {size}. Check their user ids")
     return verdict(True, f"look complete: {size}")
 
 

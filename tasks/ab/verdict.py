@@ -104,7 +104,9 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
 
     lift = compare(control, treatment, days_passed / planned_days)
     obstacle = _obstacle(measures, control.users, treatment.users, mismatch)
-    summary = obstacle or _summary(test, verdict, lift, f"{days_passed} of {planned_days} days")
+    summary = obstacle or _summary(
+        test, verdict, lift, f"{days_passed} of {planned_days} calendar days"
+    )
     if measures.first_day > test.started_at.date():
         summary += f" The log begins only on {measures.first_day}: bring back the test's exports."
 

@@ -32,6 +32,7 @@ def log_of(last, weekday=USUAL, sunday=USUAL, days=30):
         ({SUNDAY - timedelta(back): day_of(100) for back in range(40, 60)}, False, "missing"),
         (log_of(day_of(100, range(18))), False, "cut short: they end before 18:00"),
         (log_of(day_of(20)), False, "far fewer than usual: 1,440 rows, where 7,200 are usual"),
+        (log_of(Volume(rows=USUAL.rows, users=[1] * 24)), False, "far fewer users"),
         # A site that is quiet or closed on Sundays, or closes at six, is judged by its own habits.
         (log_of(day_of(20), sunday=day_of(22)), True, "usual on a Sunday"),
         (log_of(None, sunday=None), True, "empty, as is usual"),
