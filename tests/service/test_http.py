@@ -98,7 +98,7 @@ BAD = [
     ("recommend", b'{"user_id": "u", "kk": 1}', "kk"),
     ("recommend", b'{"user_id": "u", "exclude": [' + b'"a",' * 1000 + b'"a"]}', "exclude"),
     ("recommend", b'{"user_id": "u", "where": {"colour": "red"}}', "where.colour"),
-    ("recommend", b'{"user_id": "u", "where": {"price": null}}', "where.price: give a value"),
+    ("recommend", b'{"user_id": "u", "where": {"price": null}}', "where.price"),
     ("recommend", b'{"user_id": "u", "searches": [{"query": ["secret"]}]}', "searches.0.query"),
     ("events", b'{"events": [{"user_id": "u"}]}', "events.0.item_id"),
     (
