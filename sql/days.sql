@@ -7,7 +7,6 @@ with event_days as (
         approx_count_distinct(hash(user_id, timestamp)) as moments,
         sum(hash(events))::text as event_checksum
     from events
-    where event <> 'click'
     group by day
 ),
 search_days as (

@@ -29,7 +29,8 @@ def open_past(workspace: Workspace, logs: Logs, before: date) -> Iterator[Databa
         def read(files: Sequence[Path | None], otherwise: str) -> duckdb.DuckDBPyRelation:
             return db.read(*filter(None, files)) if any(files) else db.connection.sql(otherwise)
 
-        db.read(*logs.events).filter(earlier).create_view("events")
+        # Clicks count in A/B reports alone.
+        db.read(*logs.events).filter(earlier).filter("event <> 'click'").create_view("events")
         read(logs.searches, _NO_SEARCHES).filter(earlier).create_view("searches")
         read([logs.items], _NO_ITEMS).create_view("item_file")
         read([logs.users], _NO_USERS).create_view("user_file")

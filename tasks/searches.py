@@ -17,7 +17,7 @@ from okaeri.sql import Database
 from okaeri.tasks.cache import cached
 from okaeri.tasks.features import Features
 from okaeri.tasks.logs import Logs
-from okaeri.tasks.past import open_past
+from okaeri.tasks.past import CRAWLER_EVENTS, open_past
 from okaeri.tasks.plan import OBSERVED_DAYS
 from okaeri.tasks.results import Cut
 from okaeri.tasks.spread import spread
@@ -52,6 +52,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
         log.info("Training the query encoder")
         parameters = {
             "since": since,
+            "crawler_events": CRAWLER_EVENTS,
             "most_pairs": _MOST_PAIRS,
             "most_items": _MOST_ITEMS,
             "until": cut.encoder_until,

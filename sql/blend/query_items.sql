@@ -2,7 +2,7 @@
 with weights as (
     select query, item, sum(fade(moment, $day, 14)) as weight
     from opened_after_query
-    join items using (item_id)
+    join (select item, item_id from items) using (item_id)
     group by query, item
 )
 select

@@ -2,5 +2,5 @@
 select user, item, timestamp as moment
 from events
 join users using (user_id)
-join items using (item_id)
+join (select item, item_id from items) using (item_id)
 where event = 'conversion'

@@ -1,4 +1,5 @@
--- One row per item seen within the year, ever bought, or listed by the cut.
+-- One row per item seen within the year, ever bought, or listed by the cut. Its attributes may
+-- have any name, so a join takes only the columns that it needs.
 with known as (
     select item_id from events where timestamp >= $observed_from or event = 'conversion'
     union

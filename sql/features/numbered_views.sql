@@ -8,5 +8,5 @@ select
     (1000 * dwell_seconds)::bigint as stated_dwell_ms
 from events
 join users using (user_id)
-join items using (item_id)
+join (select item, item_id from items) using (item_id)
 where event = $view_event and timestamp >= $observed_from and not crawler

@@ -7,7 +7,9 @@ with instants as (
 )
 select number as query, item_id, max(searched.timestamp) as moment
 from (
-    from searches join queries using (query) where timestamp >= $since and timestamp < $until
+    from (select user_id, timestamp, query from searches)
+    join queries using (query)
+    where timestamp >= $since and timestamp < $until
 ) as searched
 asof join instants
     on searched.user_id = instants.user_id and searched.timestamp < instants.timestamp

@@ -7,7 +7,7 @@ with touched as (
 select views, sessions, dwell // 1000 as dwell, view_order, session_order, days,
     (touched.user is not null)::int as revisited
 from profile
-join items using (item)
+join (select item, in_catalogue, listed_from, listed_until from items) using (item)
 left join touched using (user, item)
 where (in_catalogue or not $has_catalogue)
     and (listed_from is null or listed_from < $until)

@@ -1,8 +1,17 @@
 """Logs that lack most of what the models look for still train, and give full lists."""
 
+import re
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
+import okaeri.sql
 from okaeri.models.request import Request
+from okaeri.models.version import stamps
+from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, candidates
+from okaeri.tasks.past import open_past
 from tests.models.helpers import at, listed, views
 from tests.sites import site, train
 
@@ -37,3 +46,48 @@ def test_every_model_answers(tmp_path, name):
     for choice in recommender.choices:
         for request in (Request(user_id="u1"), Request(user_id="new", searches=[{"query": "y"}])):
             assert set(listed(recommender, request, *choice)) == set(log["events"].item_id)
+
+
+def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(tmp_path):
+    files = Path(okaeri.sql.__file__).parent.glob("[bfnr]*/*.sql")
+    code = re.sub("--.*", "", "".join(file.read_text("utf-8") for file in files))
+    words = sorted(set(re.findall(r"\b[a-z_]{2,}\b", code)))
+
+    def unclaimed(*kinds):
+        ours = ((kind, name) for kind in kinds for name in (*REQUIRED[kind], *OPTIONAL[kind]))
+        claimed = {word for kind, name in ours for word in candidates(kind, name, words)}
+        return dict.fromkeys((word for word in words if word not in claimed), "x")
+
+    areas = ["area", "kind", "level", "number", "part", "popularity", "events", "moment"]
+    workspace = site(
+        tmp_path,
+        pd.concat([ORDERS.assign(event="view"), ORDERS.assign(event="conversion")]),
+        {"areas": areas, "search_timing": "live", "neural": {"max_epochs": 1}},
+        items={"item_id": [f"i{n}" for n in range(5)]} | unclaimed("items"),
+        users={"user_id": ["u1", "u2"]} | unclaimed("users"),
+        searches=ORDERS.assign(query="q", **dict.fromkeys(areas, "x")),
+    )
+    recommender, _ = train(workspace)
+    request = Request(user_id="u1", where={"views": "x", "part": "x"})
+    assert set(listed(recommender, request)) == set(ORDERS.item_id)
+
+
+def test_clicks_teach_nothing(tmp_path):
+    click = views(("clicker", "banner", at(45))).assign(event="click", dwell_seconds=3)
+    plain, clicked = (
+        stamps(train(site(tmp_path / name, pd.concat(rows)), models=["revisit"])[0].parts)
+        for name, rows in (("plain", [ORDERS]), ("clicked", [ORDERS, click]))
+    )
+    assert clicked == plain
+
+
+def test_a_crawler_on_the_search_box_gives_the_encoder_no_pairs(tmp_path):
+    typed = [("person", 0), ("person", 1), ("bot", 2), ("bot", 3), ("bot", 4)]
+    searches = [{"user_id": user, "timestamp": at(1, n), "query": str(n)} for user, n in typed]
+    workspace = site(tmp_path, ORDERS, searches=searches)
+    with open_past(workspace, ingest(workspace), at(2).date()) as db:
+        db.connection.sql("select n::text as query, n as number from range(5) t(n)").create(
+            "queries"
+        )
+        pairs = db.run("neural/query_pairs", since=at(0), most_pairs=9, crawler_events=2)
+        assert pairs.fetchall() == [(0, 1)]
