@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date
+from itertools import takewhile
 from pathlib import Path
 
 from okaeri.errors import InputError, VersionError
@@ -91,7 +92,7 @@ def _way_back(ledger: Ledger, stored: list[str]) -> list[str]:
     """The versions that served before this one, oldest first, less those rolled back from."""
     made = {one.version for one in ledger.history if one.kind in ("published", "kept back")}
     # Where a ledger has been lost, the folders are all there is to go by.
-    way = [version for version in stored if version not in made]
+    way = list(takewhile(lambda version: version not in made, stored))
     for happening in ledger.history:
         if happening.version and happening.kind in ("published", "rolled back", "released"):
             way.append(happening.version)

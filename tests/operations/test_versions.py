@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import date
 
 import pytest
@@ -67,6 +68,9 @@ def test_without_their_ledger_versions_are_rolled_back_by_date(workspace):
 
 def test_a_rollback_to_nowhere_changes_nothing(workspace):
     only = publish(workspace, 1)
+    shutil.copytree(
+        workspace.versions / only, workspace.versions / "2026-03-02.1"
+    )  # a killed run's
     for version in (None, "2026-03-01.7", "../part"):
         with pytest.raises(InputError, match="There is no"):
             publishing.roll_back(workspace, version)
