@@ -49,7 +49,7 @@ def make_report(workspace: Workspace, number: int | None = None) -> Report:
     test = tests[(number or 0) - 1]
     page, exposures = report_page(workspace, test), Exposures(workspace, test)
     stored = page.with_suffix(".json")
-    kept = Report.model_validate_json(stored.read_bytes()) if stored.exists() else None
+    kept = _read(stored)
     is_old = workspace.now() - test.end > EXPOSURES_KEPT
     if kept and is_old and (kept.finished or not exposures.exists()):
         return kept
@@ -66,6 +66,13 @@ def make_report(workspace: Workspace, number: int | None = None) -> Report:
         with atomic(file) as draft:
             draft.write_text(text, "utf-8")
     return report
+
+
+def _read(file: Path) -> Report | None:
+    try:
+        return Report.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def report_page(workspace: Workspace, test: ABTest) -> Path:

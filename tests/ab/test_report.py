@@ -202,6 +202,7 @@ def test_a_test_that_cannot_be_judged_says_why(tmp_path, users, in_log, cause):
 @pytest.mark.parametrize("days_later", [3, 100])
 def test_a_result_outlives_the_exports_that_it_came_from(tmp_path, days_later):
     workspace = crowd(tmp_path, 100, 300, days=4, today=5)
+    report_page(workspace, TEST).with_suffix(".json").write_text("damaged")
     result = make_report(workspace)
     events = pd.read_parquet(tmp_path / "events.parquet")
     events[events["timestamp"] > at("03")].to_parquet(tmp_path / "events.parquet")
