@@ -87,7 +87,7 @@ def delete_versions(workspace: Workspace, versions: list[str]) -> None:
             if not left or time.monotonic() > deadline:
                 break
             time.sleep(0.5)
-        update_registry(workspace)
+        update_registry(workspace, erasing=True)
     if left:
         raise OkaeriError(
             f"Another program has version {', '.join(left)} open, so it still holds these users. "

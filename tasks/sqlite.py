@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from okaeri.errors import OkaeriError
+from okaeri.models.request import clean_id
 
 FORMAT = 1
 
@@ -43,8 +44,10 @@ class Store:
         if not self.exists():
             return 0
         with self.transaction(write=True) as connection:
-            rows = [(user_id,) for user_id in user_ids]
-            erased = connection.executemany(f"delete from {table} where user_id = ?", rows).rowcount
+            # A stored id may have another of its spellings, such as 17850.0.
+            wanted = set(user_ids)
+            connection.create_function("is_wanted", 1, lambda text: clean_id(text) in wanted)
+            erased = connection.execute(f"delete from {table} where is_wanted(user_id)").rowcount
         with self._explained():
             connection.execute("vacuum")
             if connection.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:

@@ -57,7 +57,7 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
     return run.client.create_model_version(name, source, run.id, tags={"version": version})
 
 
-def update_registry(workspace: Workspace) -> None:
+def update_registry(workspace: Workspace, erasing: bool = False) -> None:
     """Point `champion` at the serving version, and drop what has been pruned here."""
     client, experiment = connect(workspace)
     name = name_on(workspace, "mlflow")
@@ -77,7 +77,7 @@ def update_registry(workspace: Workspace) -> None:
                 client.set_terminated(run_id)
             client.set_registered_model_alias(name, ALIAS, by_version[ledger.serving].version)
         if server := team_address():
-            _prune_uploads(workspace, client, server, experiment)
+            _prune_uploads(workspace, client, server, experiment, erasing)
         if database_file(workspace).exists():
             with locked(workspace, "mlflow"):
                 own = own_store(workspace)
@@ -87,20 +87,24 @@ def update_registry(workspace: Workspace) -> None:
 
 
 def _prune_uploads(
-    workspace: Workspace, client: MlflowClient, server: str, experiment: str
+    workspace: Workspace, client: MlflowClient, server: str, experiment: str, erasing: bool
 ) -> None:
-    """Another workspace may have versions of the same names there, so ours are known by run."""
+    """What was uploaded from another path is deleted only to erase a user.
+
+    The workspace may have been moved since, but it may also be a copy of one that still runs.
+    """
     ledger = read_ledger(workspace)
     due = [one for one in ledger.uploads if one.server == server and one.version in ledger.deleted]
-    # The experiment is named for the workspace's folder, which may have been renamed since.
+    left = set()
+    # The experiment is named for the workspace's folder, which may have been renamed.
     for holder in _holders(client, {experiment, *(one.experiment for one in due)}, ledger.deleted):
-        maker = Path(holder.data.tags.get("workspace", ""))
-        # A copy of a workspace inherits the ledger, but must not prune for its original.
-        moved = not (maker / "versions" / holder.data.tags[HOLDS]).exists()
-        if maker == workspace.root or (moved and any(holder.info.run_id == d.run_id for d in due)):
+        inherited = any(holder.info.run_id == one.run_id for one in due)
+        if holder.data.tags.get("workspace") == str(workspace.root) or (erasing and inherited):
             _delete_copy(client, holder)
+        else:
+            left.add(holder.info.run_id)
     with editing_ledger(workspace) as ledger:
-        ledger.uploads = [one for one in ledger.uploads if one not in due]
+        ledger.uploads = [one for one in ledger.uploads if one not in due or one.run_id in left]
 
 
 def _holders(client: MlflowClient, experiments: set[str], versions: list[str]) -> list[StoredRun]:

@@ -117,16 +117,16 @@ def test_deleted_versions_leave_every_store_that_has_them_even_after_a_move(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", team := f"sqlite:///{tmp_path}/team.db")
     uploaded = train(workspace).version
-    twin = Workspace.open(shutil.copytree(workspace.root, tmp_path / "twin"))
-    train(twin)
-    erasure.delete_versions(twin, [uploaded])
     moved = Workspace.open(shutil.move(workspace.root, tmp_path / "renamed"))
+    train(moved)
+    publishing.prune_versions(moved, keep=1)
+    update_registry(moved)
 
     def registered():
         entries = mlflow.MlflowClient(team).search_model_versions("name = 'okaeri-copy'")
         return [entry.tags["version"] for entry in entries]
 
-    assert registered() == [uploaded]
+    assert registered() == [uploaded], "it might have been a copy, whose original still serves this"
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     train(moved)
     erasure.delete_versions(moved, [FIRST, uploaded])
@@ -138,7 +138,7 @@ def test_deleted_versions_leave_every_store_that_has_them_even_after_a_move(
     erasure.delete_versions(moved, [])
     erasure.check_uploads(moved, give_up=False)
     assert (registered(), list(moved.root.rglob("MLmodel"))) == ([], [])
-    assert len(list((tmp_path / "mlruns").rglob("profile.npy"))) == 2
+    assert len(list((tmp_path / "mlruns").rglob("profile.npy"))) == 1
 
 
 def test_a_missing_day_is_refused_until_forced(workspace):

@@ -6,6 +6,7 @@ from okaeri import Recommender
 from okaeri.models.version import write_version
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.exposures import Exposures
+from okaeri.tasks.erasure import erase_records
 from okaeri.tasks.outcome import Outcome
 from okaeri.tasks.publishing import stored_versions
 from tests.service.helpers import eventually, point_at
@@ -58,3 +59,9 @@ def test_an_erased_user_is_in_no_file_of_a_running_service(shop, client, run, mo
     assert USER not in set(Recommender(shop).recommend_all(k=1, model="popular")["user_id"])
     assert Exposures(shop, test).table()["user_id"].to_pylist() == ["another"]
     assert holding(shop, '"kept"')
+
+
+def test_an_id_is_erased_in_whichever_spelling_it_was_stored(shop):
+    exposures = Exposures(shop, start(shop, control="none").test)
+    exposures.record((user, shop.now()) for user in ("17", "17.0", "170"))
+    assert erase_records(shop, ["17"]) == (0, 2)
