@@ -16,7 +16,9 @@ Rows = NDArray[np.void]
 
 def pair(owner: Ints, item: Ints) -> Ints:
     """One sortable number for each (owner, item)."""
-    return owner.astype(np.int64, copy=False) << 32 | item
+    pairs = np.left_shift(owner, 32, dtype=np.int64)
+    pairs |= item
+    return pairs
 
 
 def unpair(pairs: Ints) -> tuple[Ints, Ints]:
@@ -25,8 +27,9 @@ def unpair(pairs: Ints) -> tuple[Ints, Ints]:
 
 def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """For every position in the spans: which span it is in, and the position."""
-    span = np.arange(len(starts)).repeat(lengths)
-    return span, np.arange(len(span)) + (starts + lengths - lengths.cumsum())[span]
+    position = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    position += np.arange(len(position))
+    return np.arange(len(starts)).repeat(lengths), position
 
 
 def heads(keys: Ints) -> Flags:
@@ -54,9 +57,11 @@ def sorting(keys: Ints) -> Ints:
     if int(keys.max(initial=0)).bit_length() + bits > 64:
         return keys.argsort(kind="stable")
     # With each row's number in its low bits, a plain sort does it several times faster.
-    packed = (keys << bits | np.arange(len(keys))).view(np.uint64)
-    packed.sort()
-    return packed.view(np.int64) & (1 << bits) - 1
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.view(np.uint64).sort()
+    packed &= (1 << bits) - 1
+    return packed
 
 
 def best_first(owner: Ints, *scores: Floats | Ints) -> Ints:
@@ -84,8 +89,8 @@ def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:
     """The distinct pairs, in order, and the sum of each one's weights."""
     order = sorting(pairs)
     pairs = pairs[order]
-    first = heads(pairs)
-    return pairs[first], np.bincount(first.cumsum() - 1, weights[order]).astype(float, copy=False)
+    starts = np.flatnonzero(heads(pairs))
+    return pairs[starts], np.add.reduceat(weights[order], starts, dtype=float)
 
 
 def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:

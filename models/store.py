@@ -18,6 +18,8 @@ MINUTE = 60 * SECOND
 DAY = 24 * 60 * MINUTE
 NEVER = -(2**62)
 
+_PIECE = 16_384
+
 
 def text_key(text: str) -> int:
     """A number that stands for a text. The SQL macro of this name gives the same."""
@@ -35,7 +37,10 @@ def write_table(path: Path, query: Any) -> None:
     layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
 
     def pieces() -> Iterator[tuple[Rows, Ints, Ints]]:
-        for batch in batches:
+        # Filled a field at a time, the rows must stay in the processor's cache.
+        for batch in (
+            whole[at : at + _PIECE] for whole in batches for at in range(0, len(whole), _PIECE)
+        ):
             rows = np.empty(len(batch), layout)
             for field in fields:
                 rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)

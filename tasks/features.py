@@ -35,6 +35,8 @@ _CONSTANTS = {
     "links_kept": 50,
 }
 _HANDED_ON = ("users", "items", "conversions")
+_FOR_ITEMS = ("user", "item", "sessions", "first_at", "last_at", "view_order")
+"""What the items' features need of the profile."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,8 @@ def _profile_users(features: Features, part: Path) -> Path:
             db.write("views", draft)
         write_table(out / "history", db.run("features/history"))
         db.create("features/profile")
-        db.write("profile", out / "profile.parquet")
+        db.connection.table("profile").select(*_FOR_ITEMS).create_view("for_items")
+        db.write("for_items", out / "profile.parquet")
         # `days` is left to the moment of each request.
         stored = db.connection.table("profile").select("* exclude (days)")
         write_table(out / "profile", stored)

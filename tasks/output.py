@@ -73,7 +73,9 @@ def _write_parquet(batches: Iterable[pa.Table], file: BinaryIO) -> int:
     batches = iter(batches)
     first = next(batches, pa.table({}))
     rows = first.num_rows
-    with pq.ParquetWriter(file, first.schema) as writer:
+    # Trying a dictionary on columns of many values takes a quarter of the time, and saves nothing.
+    repeating = [name for name in first.column_names if name not in ("item_id", "score")]
+    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
         writer.write_table(first)
         for batch in batches:
             writer.write_table(batch.cast(first.schema))

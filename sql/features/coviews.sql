@@ -23,12 +23,9 @@ pairs as (
     from weighted as one
     join weighted as other on one.user = other.user and one.item <> other.item
     group by all
-)
+),
+ordered as (from pairs join viewers using (source) order by source, together desc, item)
 -- As if thirty more users had viewed the item and nothing else: one sighting is little evidence.
 select source, item, (together / (weight + 30e9))::float as probability
-from (
-    from pairs
-    qualify row_number() over (partition by source order by together desc, item) <= $links_kept
-)
-join viewers using (source)
-order by source, together desc, item
+from ordered
+qualify source is distinct from lag(source, $links_kept) over ()
