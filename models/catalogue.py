@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from okaeri.errors import InputError
-from okaeri.models.ragged import Flags, Floats, Ints
+from okaeri.models.ragged import Flags, Floats, Ints, best_first
 from okaeri.models.request import Range
 from okaeri.models.state import State
 from okaeri.models.store import NEVER
@@ -37,23 +37,24 @@ class Shelf:
     def __init__(self, state: State, catalogue: Catalogue) -> None:
         self._state = state
         self.trained = len(state.items)
-        current = state.items
-        if catalogue.items:
-            current = pq.ParquetFile(catalogue.items).read()
-        elif state.facts.has_catalogue:
-            current = current.filter(current["in_catalogue"])
         known = state.items["item_id"].chunk(0)
         blocked = pa.array(sorted(catalogue.blocked), known.type)
-        listed = current["item_id"].combine_chunks().cast(known.type)
-        named = pa.concat_arrays([listed, blocked])
-        new = named.filter(pc.invert(pc.is_in(named, known))).unique().sort()
-        self.ids: pa.Array = pa.concat_arrays([known, new])
-        self.items: pa.Table = current.take(pc.index_in(self.ids, listed))
+        if catalogue.items:
+            current = pq.ParquetFile(catalogue.items).read()
+            listed = current["item_id"].combine_chunks().cast(known.type)
+            self.ids: pa.Array = _extended(known, pa.concat_arrays([listed, blocked]))
+            row = pc.index_in(self.ids, listed)
+        else:
+            current, self.ids = state.items, _extended(known, blocked)
+            absent = np.ones(len(self.ids), bool)
+            absent[: self.trained] = state.facts.has_catalogue & ~_flags(current["in_catalogue"])
+            row = pa.array(np.arange(len(self.ids)), mask=absent)
+        self.items: pa.Table = current.take(row)
         self.size = len(self.ids)
 
         open_to_all = not (catalogue.items or state.facts.has_catalogue)
-        offered = np.append(_flags(self.items["item_id"].is_valid()), open_to_all)
-        offered[pc.index_in(blocked, self.ids).to_numpy()] = False
+        offered = _flags(row.is_valid()) & ~_flags(pc.is_in(self.ids, blocked))
+        offered = np.append(offered, open_to_all)
         self.listed_from = self._times("listed_from", NEVER)
         self.listed_until = np.where(offered, self._times("listed_until", -NEVER), NEVER)
         # A method would refer back to the shelf, and keep a replaced version's files mapped.
@@ -72,7 +73,7 @@ class Shelf:
         """The items on offer, the most popular first."""
         offered = np.flatnonzero(self.listed_until[:-1] > self._state.cut)
         rows = self._state.popularity.take(offered, mode="clip")
-        return offered[np.lexsort((-rows["month"], -rows["popularity"]))]
+        return offered[best_first(np.zeros_like(offered), rows["popularity"], rows["month"])]
 
     def listed(self, item: Ints, moment: Ints) -> Flags:
         return (self.listed_from.take(item, mode="clip") <= moment) & (
@@ -93,6 +94,15 @@ class Shelf:
         if isinstance(wanted, Range):
             return self._matching(attribute, None, wanted.min, wanted.max)
         return self._matching(attribute, (wanted,) if isinstance(wanted, str) else tuple(wanted))
+
+
+def _extended(known: pa.Array, named: pa.Array) -> pa.Array:
+    """The known ids, and after them the others in order."""
+    if not len(named):
+        return known
+    return pa.concat_arrays(
+        [known, named.filter(pc.invert(pc.is_in(named, known))).unique().sort()]
+    )
 
 
 def _match(
