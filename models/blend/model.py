@@ -57,9 +57,8 @@ class Blend(Model):
         chance = odds / np.bincount(evidence.owner, odds)[evidence.owner]
         yield Offer(evidence.owner, evidence.item, chance, evidence.reason).ranked()
         # A long list outruns the candidates.
-        yield self._sources.lineup.best(opinions.wishes, slots.eligible, int(slots.batch.k.max()))[
-            0
-        ]
+        longest = int(slots.batch.k.max())
+        yield self._sources.lineup.best(opinions.wishes, slots.eligible, longest)[0]
 
     def _score(self, batch: Batch, evidence: Evidence) -> Floats:
         if len(self._rankers) == 1:

@@ -50,7 +50,8 @@ PRIORS: dict[Goal, dict[str, float]] = {
 not named starts at zero, and needs much stronger evidence to move."""
 
 LEFT_OUT: dict[Goal, set[str]] = {"window": {"network", "seen_network"}, "next": {"unseen_network"}}
-"""The network knows the next step, not what a user comes back to. There it would only add noise."""
+"""The network knows the next step, not what a user comes back to. For `next`, the one left out is
+only the difference of the other two."""
 
 RISING = {
     *("revisit", "views", "sessions", "dwell", "heat", "view_order"),

@@ -81,6 +81,7 @@ class Lineup:
             if np.count_nonzero(~(below := logits < bar)) > most * len(bar):
                 bar = np.maximum(bar, np.partition(logits, -most)[:, -most, None])
                 below = logits < bar
+            # Not `>=`, which would hide a NaN from the gate.
             row, column = np.divmod(np.flatnonzero(~below), len(block.items))
             item, logit = block.items[column], logits[row, column]
             offers.append(Offer.of(owners.start + row, item, logit, Reason.NETWORK))
