@@ -1,15 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-# mypy and import-linter need the folders in the shape that they install in.
-TREE := build/tree
 
 # The benchmarks' logs, and a script that scores them independently, if there is one.
 LOGS ?= ../shared/data
 JUDGE ?= $(wildcard $(LOGS)/../judge.py)
 PEERS := .venv-peers
 
-.PHONY: install demo test lint test-ui test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
+.PHONY: install demo test lint test-ui test-servers test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
 
 install: $(INSTALLED)
 
@@ -24,15 +22,17 @@ demo: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf $(TREE) && mkdir -p $(TREE) && cp -Rp okaeri $(TREE)/ && cp -Rp app flows models sql tasks $(TREE)/okaeri/
-	cd $(TREE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p okaeri
-	cd $(TREE) && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
+	$(BIN)/mypy -p okaeri
+	$(BIN)/lint-imports --no-cache
 
 test: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-ui: install
 	$(BIN)/pytest -q -m ui
+
+test-servers: install
+	$(BIN)/pytest -q -m servers
 
 test-package:
 	PYTHON=$(PYTHON) tests/package.sh

@@ -5,21 +5,21 @@ from typing import Any
 from okaeri.app.launcher.links import TITLES, print_links
 from okaeri.app.terminal import printable
 from okaeri.errors import VersionError
-from okaeri.models.version import read_manifest
-from okaeri.tasks.ledger import read_ledger
-from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.servers import running_urls
+from okaeri.models.storage.version import read_manifest
+from okaeri.serving.release_state import read_release_state
+from okaeri.tasks.release.publishing import stored_versions
+from okaeri.tasks.runtime.servers import running_urls
 from okaeri.workspace import Workspace
 
 RUN_ENDINGS = ("published", "kept back", "refused", "failed")
 
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
-    ledger = read_ledger(workspace)
-    runs = [happening for happening in ledger.history if happening.kind in RUN_ENDINGS]
+    release_state = read_release_state(workspace)
+    runs = [event for event in release_state.history if event.kind in RUN_ENDINGS]
     return {
-        "serving": ledger.serving,
-        "held": ledger.held,
+        "serving": release_state.serving,
+        "held": release_state.held,
         "versions": [_describe(workspace, version) for version in stored_versions(workspace)],
         "last_run": runs[-1].model_dump() if runs else None,
         "urls": {kind: url for kind, url in running_urls(workspace).items() if kind in TITLES},
@@ -61,6 +61,6 @@ def _describe(workspace: Workspace, version: str) -> dict[str, Any]:
         "version": version,
         "as_of": manifest.as_of,
         "default": str(manifest.default),
-        "models": [str(choice) for choice in manifest.choices],
+        "models": [str(model_variant) for model_variant in manifest.model_variants],
         "bytes": sum(stamp.size for stamp in manifest.files.values()),
     }

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from okaeri.app.launcher.prefect_server import Connect, prefect_for_command
 from okaeri.app.terminal import print_table, printable
-from okaeri.tasks.progress import progress_to
+from okaeri.tasks.runtime.progress import progress_to
 from okaeri.workspace import Workspace
 
 if TYPE_CHECKING:
-    from okaeri.tasks.backtest import Backtest
-    from okaeri.tasks.outcome import Outcome
+    from okaeri.tasks.evaluation.backtest import Backtest
+    from okaeri.tasks.release.outcome import Outcome
 
 
 @contextmanager
@@ -27,9 +27,9 @@ def training(workspace: Workspace) -> Iterator[Callable[..., Outcome]]:
             as_of: date | None = None, models: Sequence[str] | None = None, force: bool = False
         ) -> Outcome:
             from okaeri.flows.here import run_here
-            from okaeri.flows.train import Order, look_ahead, noting_failure, run_training
+            from okaeri.flows.train import TrainParameters, look_ahead, noting_failure, run_training
 
-            order = Order(as_of, tuple(models or ()), force)
+            order = TrainParameters(as_of, tuple(models or ()), force)
             with noting_failure(workspace, as_of):
                 connect(lambda: look_ahead(workspace, order))
             title = f"train {as_of}" if as_of else "train"
@@ -48,19 +48,19 @@ def backtest(
     with _session(workspace) as connect:
         from okaeri.flows.backtest import run_backtest
         from okaeri.flows.here import run_here
-        from okaeri.flows.train import Order, look_ahead
+        from okaeri.flows.train import TrainParameters, look_ahead
 
-        connect(lambda: look_ahead(workspace, Order(models=tuple(models or ()))))
+        connect(lambda: look_ahead(workspace, TrainParameters(models=tuple(models or ()))))
         return run_here(
             workspace, "backtest", lambda: run_backtest(workspace, first, last, every_days, models)
         )
 
 
 def print_outcome(outcome: Outcome) -> None:
-    from okaeri.tasks.outcome import comparison, conclusions
+    from okaeri.tasks.release.outcome import comparison, conclusions
 
-    if outcome.findings and outcome.plan:
-        evaluation = outcome.findings.evaluation
+    if outcome.validation and outcome.plan:
+        evaluation = outcome.validation.evaluation
         print(
             f"Scored on {evaluation.requests:,} requests from {evaluation.users:,} users, "
             f"held out from {outcome.plan.trial.day}:"

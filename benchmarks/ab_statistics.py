@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from okaeri.tasks.ab.design import ABTest, Primary
+from okaeri.serving.ab_test import ABTest, Primary
 from okaeri.tasks.ab.measure import Measures
 from okaeri.tasks.ab.statistics import Sums, compare, detectable_lift
 from okaeri.tasks.ab.verdict import judge

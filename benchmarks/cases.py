@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from okaeri.settings import Goal, Settings
+from okaeri.tasks.evaluation.metrics import Ranks
+from okaeri.tasks.evaluation.replay import Replay, replay_days
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.metrics import Ranks
-from okaeri.tasks.plan import plan_run
-from okaeri.tasks.replay import Replay, replay_days
 from okaeri.workspace import Workspace
 
 FILES = ("events", "searches", "items")
@@ -74,9 +74,9 @@ class Case:
     def outcome(self, answers: Path) -> Ranks:
         rows, future = pq.read_table(answers), self.future
         request_ids = pa.array([request.request_id for request in future.requests])
-        owner = pc.index_in(rows["request_id"].cast(pa.string()), request_ids).to_numpy()
+        request_index = pc.index_in(rows["request_id"].cast(pa.string()), request_ids).to_numpy()
         at, found = future.targets_among(
-            owner, rows["item_id"].cast(pa.large_string()).combine_chunks()
+            request_index, rows["item_id"].cast(pa.large_string()).combine_chunks()
         )
         outcome = Ranks(future, np.where(found, rows["rank"].to_numpy()[at], np.inf))
         if self.judge:

@@ -16,11 +16,11 @@ from itertools import count
 import httpx
 
 from benchmarks.services import arguments, listening, scratch_copy, serve_command, wrk
-from okaeri.models.version import read_manifest, write_version
+from okaeri.models.storage.version import read_manifest, write_version
+from okaeri.serving.event_store import EventStore
+from okaeri.serving.release_state import serving_version
 from okaeri.tasks.ab.control import start
-from okaeri.tasks.ledger import serving_version
-from okaeri.tasks.publishing import roll_back
-from okaeri.tasks.serving.posted import Posted
+from okaeri.tasks.release.publishing import roll_back
 
 
 def post_until_killed(url: str) -> list[str]:
@@ -44,7 +44,11 @@ def main() -> None:
         manifest = read_manifest(first)
         parts = {part.name: part for part in first.iterdir() if part.is_dir()}
         write_version(
-            first.with_name("twin"), parts, manifest.as_of, manifest.choices, manifest.default
+            first.with_name("twin"),
+            parts,
+            manifest.as_of,
+            manifest.model_variants,
+            manifest.default,
         )
         start(workspace, control="popular")
 
@@ -60,7 +64,7 @@ def main() -> None:
             run, interrupted = load.result(), posting.done()
             os.killpg(server.pid, signal.SIGKILL)
         acknowledged = posting.result()
-        lost = set(acknowledged) - set(Posted(workspace).user_ids(since=manifest.as_of))
+        lost = set(acknowledged) - set(EventStore(workspace).user_ids(since=manifest.as_of))
 
     failed = run["failed"] + interrupted
     print(f"{run['requests']:,} requests through {swaps} version swaps: {failed} failed")

@@ -16,9 +16,9 @@ from fastapi import FastAPI
 
 from benchmarks.services import CONNECTIONS, arguments, listening, scratch_copy, serve_command, wrk
 from okaeri.errors import InputError
+from okaeri.serving.exposures import Exposures
 from okaeri.tasks.ab.control import start
-from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.servers import name_on
+from okaeri.tasks.runtime.servers import name_on
 from okaeri.tasks.tracking import connect
 
 JSON = {"content-type": "application/json"}
@@ -82,9 +82,9 @@ def main() -> None:
     rates = {}
     for name, (_, *rounds) in runs.items():
         middle = {figure: median(run[figure] for run in rounds) for figure in rounds[0]}
-        rates[name], spread = middle["rate"], [run["rate"] for run in rounds]
+        rates[name], each = middle["rate"], [run["rate"] for run in rounds]
         print(
-            f"{name:20} {middle['rate']:7,.0f}/s ({min(spread):,.0f} to {max(spread):,.0f})  "
+            f"{name:20} {middle['rate']:7,.0f}/s ({min(each):,.0f} to {max(each):,.0f})  "
             f"p50 {middle['p50']:.1f} ms  p99 {middle['p99']:.1f} ms  "
             f"CPU {middle['cpu']:,.0f} µs a request"
         )

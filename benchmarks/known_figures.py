@@ -14,10 +14,10 @@ import pandas as pd
 from benchmarks.commands import run
 from benchmarks.services import OKAERI
 from okaeri.settings import Settings
-from okaeri.tasks.features import make_features
+from okaeri.tasks.features.build import make_features
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.plan import plan_run
-from okaeri.tasks.revisit import label_window
+from okaeri.tasks.training.revisit import label_window
 from okaeri.workspace import Workspace
 
 

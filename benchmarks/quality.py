@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.cases import Case, read_cases
 from benchmarks.commands import okaeri, run
-from okaeri.models.ragged import Flags, Floats
-from okaeri.tasks.metrics import interval
+from okaeri.models.core.ragged import Flags, Floats
+from okaeri.tasks.evaluation.metrics import interval
 
 PEERS = {"window": ("rfscorer", "rfscorer mcc", "ALS", "BM25"), "next": ("ALS", "BM25", "SASRec")}
 UNSEEDED = ("rfscorer", "rfscorer mcc", "BM25")
@@ -114,7 +114,7 @@ def main() -> None:
                 )
                 answers += peer_answers(case, seed, options.peers) if options.peers else []
                 for name, file in answers:
-                    runs[name].append(case.outcome(file).headline(case.goal))
+                    runs[name].append(case.outcome(file).primary_metric(case.goal))
             report(case, runs)
 
 

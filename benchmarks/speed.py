@@ -26,13 +26,13 @@ PINNED = ('revisit.frequency = "views"', 'revisit.recency = "days"')
 def row(work: str, ours: list[float], beside: str, theirs: list[float]) -> None:
     """Medians, with the least and the most. A ratio is of two runs that followed one another."""
 
-    def spread(values: list[float], form: str, unit: str) -> str:
+    def parallel_map(values: list[float], form: str, unit: str) -> str:
         extremes = f" ({min(values):{form}}–{max(values):{form}})" if values[1:] else ""
         return f"{median(values):{form}}{unit}{extremes}"
 
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-    cells = [work, spread(ours, ".3g", " s"), beside, spread(theirs, ".3g", " s")]
-    print("|", " | ".join([*cells, spread(ratios, ".2g", "×")]), "|", flush=True)
+    cells = [work, parallel_map(ours, ".3g", " s"), beside, parallel_map(theirs, ".3g", " s")]
+    print("|", " | ".join([*cells, parallel_map(ratios, ".2g", "×")]), "|", flush=True)
 
 
 @dataclass

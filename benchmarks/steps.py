@@ -8,15 +8,15 @@ import time
 from functools import partial
 from importlib import import_module
 
-from okaeri.models.choice import Choice
-from okaeri.models.reasons import Reason
+from okaeri.models.core.reasons import Reason
+from okaeri.models.core.variant import ModelVariant
 from okaeri.models.recommender import Recommender
-from okaeri.tasks.features import Features, make_features
+from okaeri.tasks.features.build import Features, make_features
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.network import fit_network, make_examples
-from okaeri.tasks.plan import plan_run
-from okaeri.tasks.revisit import count_revisits, smooth_counts
-from okaeri.tasks.spread import spread
+from okaeri.tasks.runtime.parallel import parallel_map
+from okaeri.tasks.training.network import fit_network, make_examples
+from okaeri.tasks.training.revisit import count_revisits, smooth_counts
 from okaeri.workspace import Workspace
 
 
@@ -27,11 +27,15 @@ def read(workspace: Workspace) -> Features:
 
 def table(workspace: Workspace) -> None:
     """Read, fit the table, and list every user's top five. Timed from outside."""
-    features, choice = read(workspace), Choice("revisit", "smoothed")
+    features, model_variant = read(workspace), ModelVariant("revisit", "smoothed")
     fitted = smooth_counts(workspace, count_revisits(features))
-    models = Recommender({"state": features.state_folder, "revisit": fitted}, [choice], choice)
-    batches = models.user_batches(5, choice)
-    lists = spread(workspace, partial(models.recommend_users, k=5, choice=choice), batches)
+    models = Recommender(
+        {"state": features.state_folder, "revisit": fitted}, [model_variant], model_variant
+    )
+    batches = models.user_batches(5, model_variant)
+    lists = parallel_map(
+        workspace, partial(models.recommend_users, k=5, model_variant=model_variant), batches
+    )
     print(sum((answers.reason == Reason.SEEN).sum() for answers in lists))
 
 

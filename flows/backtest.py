@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from datetime import date
 
 from okaeri.errors import InputError
-from okaeri.flows.learn import try_out
+from okaeri.flows.learn import fit_and_evaluate
 from okaeri.flows.recording import show_on_run_page
 from okaeri.flows.train import run_lock
-from okaeri.tasks import cache
-from okaeri.tasks.backtest import Backtest, dates_between
+from okaeri.tasks.evaluation.backtest import Backtest, dates_between
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.plan import plan_run
 from okaeri.tasks.report import write_backtest_report
-from okaeri.tasks.step import step
+from okaeri.tasks.runtime import cache
+from okaeri.tasks.runtime.step import step
 from okaeri.tasks.tracking.runs import log_backtest, parent_run
 from okaeri.workspace import Workspace
 
@@ -43,7 +43,7 @@ def run_backtest(
             try:
                 logs = step(ingest)(workspace)
                 plan = step(plan_run)(workspace, logs, day, models)
-                evaluations[day] = try_out(workspace, logs, plan).findings.evaluation
+                evaluations[day] = fit_and_evaluate(workspace, logs, plan).validation.evaluation
             except InputError as error:
                 log.info("Skipped %s: %s", day, error)
                 skipped[day] = str(error)

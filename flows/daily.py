@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 from time import sleep
 
 from okaeri.errors import InputError
-from okaeri.flows.train import Order, plan_and_check, run_lock, run_training
-from okaeri.tasks import schedule
+from okaeri.flows.train import TrainParameters, plan_and_check, run_lock, run_training
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.locks import locked
-from okaeri.tasks.outcome import Outcome
-from okaeri.tasks.step import step
+from okaeri.tasks.release.outcome import Outcome
+from okaeri.tasks.runtime import schedule
+from okaeri.tasks.runtime.locks import locked
+from okaeri.tasks.runtime.step import step
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,14 +26,14 @@ def run_daily(workspace: Workspace, due: datetime, by_schedule: bool) -> Outcome
             handled = schedule.handled_until(workspace)
             if handled and due <= handled:
                 return "Skipped: a later run has trained for this time already."
-        order = Order(as_of=schedule.local(workspace, due).date(), skip_unchanged=True)
+        order = TrainParameters(as_of=schedule.local(workspace, due).date(), skip_unchanged=True)
         _wait_for_export(workspace, order)
         outcome = run_training(workspace, order)
         schedule.mark_handled(workspace, min(due, datetime.now(UTC)))
     return outcome
 
 
-def _wait_for_export(workspace: Workspace, order: Order) -> None:
+def _wait_for_export(workspace: Workspace, order: TrainParameters) -> None:
     """Return when the logs pass the gate, or time is up. The run itself then says which."""
     now = datetime.now(UTC)
     patience = timedelta(hours=workspace.settings.operations.wait_hours)
@@ -43,7 +43,7 @@ def _wait_for_export(workspace: Workspace, order: Order) -> None:
         sleep(RETRY.total_seconds())
 
 
-def _lacking(workspace: Workspace, order: Order) -> str:
+def _lacking(workspace: Workspace, order: TrainParameters) -> str:
     with run_lock(workspace):
         try:
             _, checks = plan_and_check(workspace, step(ingest)(workspace), order)

@@ -15,9 +15,9 @@ from okaeri.errors import InputError
 from okaeri.flows.backtest import run_backtest
 from okaeri.flows.daily import run_daily
 from okaeri.flows.recording import recorded
-from okaeri.flows.train import Order, run_training
+from okaeri.flows.train import TrainParameters, run_training
 from okaeri.models.registry import MODELS
-from okaeri.tasks.progress import progress_to
+from okaeri.tasks.runtime.progress import progress_to
 from okaeri.workspace import Workspace
 
 WORKSPACE_VARIABLE = "OKAERI_WORKSPACE"
@@ -38,7 +38,9 @@ def train(as_of: Day = "", models: list[Model] = LEARNED, force: bool = False) -
         models: The models to train. The baselines are always scored too.
         force: Publish even if the gate objects, or the serving version is newer.
     """
-    return _run(lambda workspace: run_training(workspace, Order(_day(as_of), (*models,), force)))
+    return _run(
+        lambda workspace: run_training(workspace, TrainParameters(_day(as_of), (*models,), force))
+    )
 
 
 @flow(persist_result=False)

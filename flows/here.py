@@ -10,7 +10,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
 from okaeri.flows.recording import in_one_line, recorded
-from okaeri.tasks.servers import name_on
+from okaeri.tasks.runtime.servers import name_on
 from okaeri.workspace import Workspace
 
 T = TypeVar("T")

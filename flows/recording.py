@@ -17,9 +17,9 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed, Failed
 
 from okaeri.errors import OkaeriError
-from okaeri.tasks.locks import is_held, locked, run_file
-from okaeri.tasks.outcome import Outcome
-from okaeri.tasks.progress import progress_to
+from okaeri.tasks.release.outcome import Outcome
+from okaeri.tasks.runtime.locks import is_held, locked, run_file
+from okaeri.tasks.runtime.progress import progress_to
 from okaeri.workspace import Workspace
 
 EXPECTED = (OkaeriError, OSError, duckdb.IOException, duckdb.OutOfMemoryException, httpx.HTTPError)

@@ -14,8 +14,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from okaeri.flows import deployments
 from okaeri.flows.recording import close_dead_runs
-from okaeri.tasks.schedule import missed_run
-from okaeri.tasks.servers import name_on
+from okaeri.tasks.runtime.schedule import missed_run
+from okaeri.tasks.runtime.servers import name_on
 from okaeri.workspace import Workspace
 
 # Runs take turns on the training lock. More than one slot lets a run from the UI go ahead while

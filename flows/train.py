@@ -9,20 +9,21 @@ from datetime import date, timedelta
 from typing import Any
 
 from okaeri.errors import InputError
-from okaeri.flows.learn import refit, try_out
+from okaeri.flows.learn import fit_and_evaluate, refit
 from okaeri.flows.recording import EXPECTED, describe, in_one_line, show_on_run_page
 from okaeri.interrupts import interruptible
-from okaeri.models.version import write_version
-from okaeri.tasks import ab, gate, publishing
+from okaeri.models.storage.version import write_version
+from okaeri.tasks import ab
+from okaeri.tasks.evaluation.results import Plan
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.locks import locked
-from okaeri.tasks.logs import Logs
-from okaeri.tasks.outcome import Check, Outcome, comparison, conclusions
-from okaeri.tasks.plan import plan_run
+from okaeri.tasks.ingest.logs import Logs
+from okaeri.tasks.release import gate, publishing
+from okaeri.tasks.release.cleanup import clear_leftovers, prune_workspace
+from okaeri.tasks.release.outcome import Check, Outcome, comparison, conclusions
 from okaeri.tasks.report import write_report
-from okaeri.tasks.results import Plan
-from okaeri.tasks.step import step
-from okaeri.tasks.tidy import clear_leftovers, prune_workspace
+from okaeri.tasks.runtime.locks import locked
+from okaeri.tasks.runtime.step import step
 from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import register_version, update_registry
 from okaeri.tasks.tracking.runs import log_training, parent_run
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Order:
+class TrainParameters:
     """What a run is asked to do."""
 
     as_of: date | None = None
@@ -43,7 +44,7 @@ class Order:
     """Make no version that would be a copy of the serving one."""
 
 
-def run_training(workspace: Workspace, order: Order) -> Outcome:
+def run_training(workspace: Workspace, order: TrainParameters) -> Outcome:
     """A refusal is an outcome, not an error."""
     with run_lock(workspace):
         started = time.time()
@@ -67,7 +68,7 @@ def run_training(workspace: Workspace, order: Order) -> Outcome:
 
 
 @in_one_line()
-def look_ahead(workspace: Workspace, order: Order) -> None:
+def look_ahead(workspace: Workspace, order: TrainParameters) -> None:
     """For a command that is waiting for Prefect: fill the cache, and find bad input at once."""
     plan_and_check(workspace, ingest(workspace), order)
     connect(workspace)
@@ -88,7 +89,7 @@ def noting_failure(workspace: Workspace, as_of: date | None) -> Iterator[None]:
     except Exception as error:
         # The disk may be too full even for this.
         with suppress(OSError):
-            publishing.note_setback(workspace, "failed", as_of, describe(error))
+            publishing.record_failure(workspace, "failed", as_of, describe(error))
         raise
 
 
@@ -103,7 +104,7 @@ def _discarding_on_failure(workspace: Workspace, version: str | None) -> Iterato
 
 
 def plan_and_check(
-    workspace: Workspace, logs: Logs, order: Order
+    workspace: Workspace, logs: Logs, order: TrainParameters
 ) -> tuple[Plan | None, list[Check]]:
     """There is no plan when it is missing days that make one impossible."""
     if order.as_of and order.as_of > workspace.now().date() + timedelta(days=1):
@@ -121,7 +122,7 @@ def plan_and_check(
     return plan, step(gate.check_logs)(workspace, logs, plan.final.day, plan)
 
 
-def _learn(workspace: Workspace, logs: Logs, order: Order) -> Outcome:
+def _learn(workspace: Workspace, logs: Logs, order: TrainParameters) -> Outcome:
     """Everything up to a new version's folder. The gate can end it before either fit."""
     serving = publishing.serving_manifest(workspace)
     plan, checks = plan_and_check(workspace, logs, order)
@@ -136,9 +137,9 @@ def _learn(workspace: Workspace, logs: Logs, order: Order) -> Outcome:
     for note in plan.notes:
         log.info(note)
     log.info("Fitting on the days before %s, and scoring on those since", plan.trial.day)
-    trial = try_out(workspace, logs, plan)
-    checks += step(gate.check_scores)(trial.findings)
-    known["findings"] = trial.findings
+    trial = fit_and_evaluate(workspace, logs, plan)
+    checks += step(gate.check_scores)(trial.validation)
+    known["validation"] = trial.validation
     if objections():
         return Outcome(result="refused", reasons=objections(), **known)
 
@@ -147,17 +148,17 @@ def _learn(workspace: Workspace, logs: Logs, order: Order) -> Outcome:
     if order.skip_unchanged and serving and publishing.is_copy_of(serving, plan.final.day, parts):
         return Outcome(result="unchanged", version=serving.version, **known)
     folder = workspace.versions / publishing.next_version(workspace, plan.final.day)
-    step(write_version)(folder, parts, plan.final.day, plan.choices, plan.default)
+    step(write_version)(folder, parts, plan.final.day, plan.model_variants, plan.default)
     if reason := publishing.why_kept_back(workspace, plan.final.day, order.force):
         return Outcome(result="kept back", version=folder.name, reasons=[reason], **known)
     return Outcome(result="published", version=folder.name, **known)
 
 
 def _record_and_publish(
-    workspace: Workspace, logs: Logs, order: Order, outcome: Outcome
+    workspace: Workspace, logs: Logs, order: TrainParameters, outcome: Outcome
 ) -> Outcome:
     """The pointer moves last, so a run that fails on the way changes nothing that serves."""
-    version, findings = outcome.version, outcome.findings
+    version, validation = outcome.version, outcome.validation
     if version:
         step(gate.try_version)(workspace.versions / version)
     log.info("Writing the report, and logging to MLflow")
@@ -168,12 +169,12 @@ def _record_and_publish(
         if version:
             step(register_version)(workspace, run, version)
     show_on_run_page(
-        [outcome.verdict(), *(conclusions(findings.evaluation) if findings else [])],
-        comparison(findings.evaluation) if findings else None,
+        [outcome.verdict(), *(conclusions(validation.evaluation) if validation else [])],
+        comparison(validation.evaluation) if validation else None,
         run.links(workspace),
     )
     if version is None:
-        publishing.note_setback(workspace, "refused", outcome.as_of, " ".join(outcome.reasons))
+        publishing.record_failure(workspace, "refused", outcome.as_of, " ".join(outcome.reasons))
     elif reason := step(publishing.publish)(workspace, version, outcome.as_of, order.force):
         return outcome.model_copy(update={"result": "kept back", "reasons": (reason,)})
     return outcome

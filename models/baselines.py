@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from okaeri.models import sources
-from okaeri.models.batch import Batch
-from okaeri.models.filling import Step
-from okaeri.models.model import Model
-from okaeri.models.ragged import Floats
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.filling import Step
+from okaeri.models.core.model import Model
+from okaeri.models.core.ragged import Floats
+from okaeri.models.retrieval import sources
 from okaeri.models.revisit.model import SeenFirst
 
 

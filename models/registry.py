@@ -1,9 +1,9 @@
 """Every model. One that is listed here is trained, scored, served and contract-tested."""
 
 from okaeri.models.baselines import Frequent, Popular, Recent
-from okaeri.models.blend.model import Blend
-from okaeri.models.model import Model
+from okaeri.models.core.model import Model
 from okaeri.models.neural.model import Neural
+from okaeri.models.ranking.blend import Blend
 from okaeri.models.revisit.model import Revisit
 
 MODELS: dict[str, type[Model]] = {

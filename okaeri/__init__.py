@@ -16,8 +16,8 @@ os.environ.update(
 _EXPORTS = {
     "InputError": "okaeri.errors",
     "OkaeriError": "okaeri.errors",
-    "Recommender": "okaeri.tasks.serving.frames",
-    "Request": "okaeri.models.request",
+    "Recommender": "okaeri.serving.recommender",
+    "Request": "okaeri.models.core.request",
     "Workspace": "okaeri.workspace",
 }
 __all__ = list(_EXPORTS)

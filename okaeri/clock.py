@@ -4,6 +4,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 
-def wall_clock(moment: datetime, timezone: str) -> datetime:
+def wall_clock(timestamp: datetime, timezone: str) -> datetime:
     """A time that names no zone is on it already."""
-    return moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None) if moment.tzinfo else moment
+    return (
+        timestamp.astimezone(ZoneInfo(timezone)).replace(tzinfo=None)
+        if timestamp.tzinfo
+        else timestamp
+    )

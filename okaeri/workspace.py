@@ -14,6 +14,7 @@ from okaeri.errors import InputError, explain
 from okaeri.settings import Settings
 
 SETTINGS_FILE = "okaeri.toml"
+DEMO_MARK = ".okaeri-demo"
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,13 @@ class Workspace:
     def versions(self) -> Path:
         return self.root / "versions"
 
+    @property
+    def is_simulated(self) -> bool:
+        """Whether `okaeri demo` made it."""
+        return (self.root / DEMO_MARK).exists()
+
     def now(self) -> datetime:
         return self.wall_clock(datetime.now(UTC))
 
-    def wall_clock(self, moment: datetime) -> datetime:
-        return wall_clock(moment, self.settings.timezone)
+    def wall_clock(self, timestamp: datetime) -> datetime:
+        return wall_clock(timestamp, self.settings.timezone)

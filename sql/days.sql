@@ -4,7 +4,7 @@ with event_days as (
         timestamp::date as day,
         count(*) filter (event = 'view') as views,
         count(*) filter (event = 'conversion') as conversions,
-        approx_count_distinct(hash(user_id, timestamp)) as moments,
+        approx_count_distinct(hash(user_id, timestamp)) as instants,
         sum(hash(events))::text as event_checksum
     from events
     group by day
@@ -19,7 +19,7 @@ search_days as (
 )
 select
     day,
-    coalesce(columns('^(views|conversions|moments|searches)$'), 0),
+    coalesce(columns('^(views|conversions|instants|searches)$'), 0),
     event_checksum,
     search_checksum
 from event_days

@@ -7,6 +7,6 @@ create macro our_files(paths) as table from read_parquet(paths, hive_partitionin
 create macro text_key(text) as ('0x' || md5(text)[:15])::bigint;
 
 -- A weight that halves with age, in billionths: integers sum to the same in any order.
-create macro fade(moment, cut, half_life_days) as
-    (1e9 * exp((epoch_us(moment) - epoch_us(cut::timestamp)) * (ln(2) / 864e8 / half_life_days)))
+create macro time_decay(timestamp, cut, half_life_days) as
+    (1e9 * exp((epoch_us(timestamp) - epoch_us(cut::timestamp)) * (ln(2) / 864e8 / half_life_days)))
         ::bigint;

@@ -1,1 +1,1 @@
-"""The steps of a run, as plain functions. `okaeri.tasks.steps` makes them Prefect tasks."""
+"""The steps of a run."""

@@ -4,16 +4,16 @@ from datetime import date
 
 import pandas as pd
 
-from okaeri.flows.learn import refit, try_out
-from okaeri.models.catalogue import Catalogue
+from okaeri.app.demo import simulate
+from okaeri.flows.learn import fit_and_evaluate, refit
+from okaeri.models.core.catalogue import CatalogueSource
 from okaeri.models.recommender import Recommender
-from okaeri.models.version import write_version
+from okaeri.models.storage.version import write_version
+from okaeri.serving.release_state import editing_release_state
 from okaeri.settings import Settings
-from okaeri.tasks.demo import simulate
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest, read_items
 from okaeri.tasks.ingest.setup import create_workspace
-from okaeri.tasks.ledger import editing_ledger
-from okaeri.tasks.plan import plan_run
 from okaeri.workspace import Workspace
 
 AS_OF = date(2024, 3, 1)
@@ -33,11 +33,11 @@ def train(workspace, as_of=None, models=None):
     """The published fit as a Recommender, and what the trial found."""
     logs = ingest(workspace)
     plan = plan_run(workspace, logs, as_of, models)
-    trial = try_out(workspace, logs, plan)
+    trial = fit_and_evaluate(workspace, logs, plan)
     parts = refit(workspace, logs, plan, trial)
     return Recommender(
-        parts, plan.choices, plan.default, Catalogue(read_items(workspace))
-    ), trial.findings
+        parts, plan.model_variants, plan.default, CatalogueSource(read_items(workspace))
+    ), trial.validation
 
 
 def published_bookshop(folder):
@@ -50,8 +50,12 @@ def published_bookshop(folder):
         settings.write("\n[neural]\nmax_epochs = 2\n")
     workspace = Workspace.open(folder)
     recommender, _ = train(workspace)
-    parts, choices, default = recommender.parts, recommender.choices, recommender.default
-    write_version(workspace.versions / "v1", parts, AS_OF, choices, default)
-    with editing_ledger(workspace) as ledger:
-        ledger.serving = "v1"
+    parts, model_variants, default = (
+        recommender.parts,
+        recommender.model_variants,
+        recommender.default,
+    )
+    write_version(workspace.versions / "v1", parts, AS_OF, model_variants, default)
+    with editing_release_state(workspace) as release_state:
+        release_state.serving = "v1"
     return workspace

@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from okaeri.app.cli import app
+from okaeri.models.core.request import Request
 from okaeri.models.registry import MODELS
-from okaeri.models.request import Request
 from okaeri.settings import Settings
 from okaeri.settings.manual import manual
 from okaeri.tasks.ingest import ingest
@@ -66,8 +66,8 @@ def test_the_example_of_a_new_model_is_trained_scored_and_served(tmp_path, monke
     events = views(
         *((f"u{day}", item, at(day, minute)) for day in range(9) for item, minute in visits)
     )
-    recommender, findings = train(site(tmp_path, events), models=["lingered"])
-    assert findings.evaluation.scores[-1].choice.model == "lingered"
+    recommender, validation = train(site(tmp_path, events), models=["lingered"])
+    assert validation.evaluation.scores[-1].model_variant.model == "lingered"
     assert listed(recommender, Request(user_id="new")) == ["read", "skimmed", "closed"]
 
 

@@ -17,7 +17,7 @@ from okaeri.app.commands.recommend import print_lists
 from okaeri.app.terminal import printable, progress
 
 if TYPE_CHECKING:
-    from okaeri.tasks.demo import Bookshop
+    from okaeri.app.demo import Bookshop
     from okaeri.workspace import Workspace
 
 app = typer.Typer()
@@ -50,7 +50,7 @@ def demo(
       okaeri demo
       okaeri demo --ab --days 7
     """
-    from okaeri.tasks.demo.site import set_up
+    from okaeri.app.demo.site import set_up
 
     folder = (context.obj or Path("okaeri-demo")).expanduser()
     progress(f"Simulating 60 days of a bookshop in {folder}")
@@ -74,13 +74,13 @@ def demo(
 
 def _train(workspace: Workspace, shop: Bookshop) -> None:
     from okaeri.app.training import print_outcome, training
-    from okaeri.models.request import Request
-    from okaeri.tasks.serving.answering import Answerer
-    from okaeri.tasks.serving.export import Export
+    from okaeri.models.core.request import Request
+    from okaeri.serving.export import Export
+    from okaeri.serving.service import RecommendationService
 
     with training(workspace) as train:
         print_outcome(train())
-    export = Export(Answerer(workspace), None, None)
+    export = Export(RecommendationService(workspace), None, None)
     newcomer, topic = shop.newcomer()
     for user_id, who in (
         (shop.regular(), "a regular"),
@@ -92,10 +92,10 @@ def _train(workspace: Workspace, shop: Bookshop) -> None:
 
 
 def _play_test(workspace: Workspace, shop: Bookshop, days: int) -> None:
+    from okaeri.app.demo.site import Rewound, play_day
     from okaeri.app.training import training
     from okaeri.tasks.ab.control import start
     from okaeri.tasks.ab.report import make_report
-    from okaeri.tasks.demo.site import Rewound, play_day
 
     with training(workspace) as train:
         # A line for each day is enough.

@@ -31,9 +31,9 @@ def forget(
       okaeri forget u7 u8
     """
     from okaeri.app.training import training
-    from okaeri.models.request import clean_id
-    from okaeri.tasks import erasure
-    from okaeri.tasks.publishing import stored_versions
+    from okaeri.models.core.request import clean_id
+    from okaeri.tasks.release import erasure
+    from okaeri.tasks.release.publishing import stored_versions
 
     workspace = open_workspace(context)
     user_ids = sorted(set(map(clean_id, user_ids)))

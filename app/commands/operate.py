@@ -65,7 +65,7 @@ def rollback(
       okaeri rollback 2026-03-01.1
       okaeri rollback --release
     """
-    from okaeri.tasks import publishing
+    from okaeri.tasks.release import publishing
 
     if release and version:
         raise InputError("Give a version or --release, not both.")

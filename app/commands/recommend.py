@@ -17,7 +17,7 @@ from okaeri.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from okaeri.tasks.serving.export import Export
+    from okaeri.serving.export import Export
 
 app = typer.Typer()
 
@@ -62,22 +62,22 @@ def recommend(
     if (user is not None) + everyone + (requests is not None) != 1:
         raise InputError("Say whom to recommend for, with one of --user, --all and --requests.")
 
+    from okaeri.serving.export import Export, parse_request
+    from okaeri.serving.service import RecommendationService
     from okaeri.tasks.ingest import is_source
-    from okaeri.tasks.serving.answering import Answerer
-    from okaeri.tasks.serving.export import Export, parse_request
 
     workspace = open_workspace(context)
     if out and (is_source(workspace, out) or (requests and out.resolve() == requests.resolve())):
         raise InputError(f"{out} is a file that Okaeri reads. Name another with --out.")
     single = parse_request({"user_id": "-" if user is None else user, "k": k})
-    export = Export(Answerer(workspace), model, variant, record)
+    export = Export(RecommendationService(workspace), model, variant, record)
     if everyone:
         tables = export.of_everyone(k)
     else:
         tables = export.of_requests(export.read_requests(requests, k) if requests else [single])
 
     if out:
-        from okaeri.tasks.output import write_rows
+        from okaeri.tasks.runtime.output import write_rows
 
         rows = write_rows(_with_progress(tables), out)
         progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")
@@ -96,7 +96,7 @@ def recommend(
 
 def print_lists(export: Export, tables: Iterable[pa.Table], without: list[str]) -> None:
     """A short result is an aligned table. A long one streams, separated by tabs."""
-    titled = export.snapshot.models.shelf.items["title"].is_valid().to_numpy().any()
+    titled = export.snapshot.models.catalogue.items["title"].is_valid().to_numpy().any()
     names = ["request_id", "user_id", "rank", "item_id", "title", "score", "reason"]
     names = [name for name in names if name not in without and (titled or name != "title")]
 

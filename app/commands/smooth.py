@@ -42,7 +42,7 @@ def smooth(
 
     from okaeri.errors import InputError
     from okaeri.tasks.ingest.counts import read_counts
-    from okaeri.tasks.output import write_rows, write_text
+    from okaeri.tasks.runtime.output import write_rows, write_text
 
     counts = read_counts(file, encoding)
     if out and out.exists() and out.samefile(file):

@@ -46,9 +46,9 @@ def train(
     with training(open_workspace(context)) as run:
         outcome = run(_day(as_of), _names(models), force)
     if as_json:
-        from okaeri.tasks.outcome import metric_records
+        from okaeri.tasks.release.outcome import metric_records
 
-        evaluation = outcome.findings.evaluation if outcome.findings else None
+        evaluation = outcome.validation.evaluation if outcome.validation else None
         print_json(
             {
                 "version": outcome.version,
@@ -96,7 +96,7 @@ def backtest(
     workspace = open_workspace(context)
     result = training.backtest(workspace, _day(first), _day(last), every, _names(models))
     if as_json:
-        from okaeri.tasks.outcome import metric_records
+        from okaeri.tasks.release.outcome import metric_records
 
         print_json(
             {

@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Self
 
 from okaeri.errors import OkaeriError
-from okaeri.tasks.locks import run_file
+from okaeri.tasks.runtime.locks import run_file
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from okaeri.app.launcher.children import Child, listen, url_of
 from okaeri.errors import OkaeriError
-from okaeri.tasks.locks import run_file
-from okaeri.tasks.servers import OWN_PREFECT, running_urls, team_server
+from okaeri.tasks.runtime.locks import run_file
+from okaeri.tasks.runtime.servers import OWN_PREFECT, running_urls, team_server
 from okaeri.workspace import Workspace
 
 log = logging.getLogger(__name__)

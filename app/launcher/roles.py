@@ -16,7 +16,7 @@ from http.client import HTTPConnection
 from typing import TYPE_CHECKING, Literal
 
 from okaeri.errors import OkaeriError
-from okaeri.tasks.servers import creating_once
+from okaeri.tasks.runtime.servers import creating_once
 from okaeri.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -19,9 +19,9 @@ from okaeri.app.launcher.prefect_server import (
 from okaeri.app.terminal import progress
 from okaeri.errors import OkaeriError
 from okaeri.interrupts import interruptible
-from okaeri.tasks.locks import locked, run_file
-from okaeri.tasks.progress import progress_to
-from okaeri.tasks.servers import note_urls, preferred_port, running_urls, team_server
+from okaeri.tasks.runtime.locks import locked, run_file
+from okaeri.tasks.runtime.progress import progress_to
+from okaeri.tasks.runtime.servers import note_urls, preferred_port, running_urls, team_server
 from okaeri.tasks.tracking.store import connect, without_login
 from okaeri.workspace import Workspace
 

@@ -11,16 +11,16 @@ from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from okaeri.app.service import guard, metrics, reference
-from okaeri.app.service.door import Door, as_json, read_body
+from okaeri.app.service.middleware import ApiMiddleware, as_json, read_body
 from okaeri.app.service.schemas import Answer, Health, Receipt
 from okaeri.app.service.server import SERVED_WORKSPACE
 from okaeri.app.service.worker import Worker
-from okaeri.models.request import Request
-from okaeri.tasks.serving.posted import Posting
+from okaeri.models.core.request import Request
+from okaeri.serving.event_store import Posting
 from okaeri.workspace import Workspace
 
 
-def create_app(workspace: Workspace, key: str | None = None) -> Door:
+def create_app(workspace: Workspace, key: str | None = None) -> ApiMiddleware:
     worker = Worker(workspace)
     app = FastAPI(
         title="Okaeri",
@@ -60,10 +60,10 @@ def create_app(workspace: Workspace, key: str | None = None) -> Door:
         return HTMLResponse(reference.page(app.openapi()))
 
     reference.add_bodies(app, Request, Posting)
-    return Door(app, key, posts={"/v1/recommend": recommend, "/v1/events": events})
+    return ApiMiddleware(app, key, posts={"/v1/recommend": recommend, "/v1/events": events})
 
 
-def from_environment() -> Door:
+def from_environment() -> ApiMiddleware:
     """How uvicorn's worker processes make the app."""
     # No request should wait while the collector walks through all that was imported.
     gc.freeze()

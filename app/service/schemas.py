@@ -3,8 +3,8 @@
 from datetime import date
 from typing import Literal
 
-from okaeri.models.request import Message
-from okaeri.tasks.ab.design import Arm
+from okaeri.models.core.request import Message
+from okaeri.serving.ab_test import Arm
 
 
 class Item(Message):

@@ -17,11 +17,11 @@ from okaeri.app.service import metrics
 from okaeri.app.service.batching import Batcher
 from okaeri.app.service.schemas import Health
 from okaeri.errors import OkaeriError
-from okaeri.models.request import Request
-from okaeri.tasks.ab.design import ABTest
-from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.serving.answering import Answerer
-from okaeri.tasks.serving.posted import Posted, Posting, Row
+from okaeri.models.core.request import Request
+from okaeri.serving.ab_test import ABTest
+from okaeri.serving.event_store import EventStore, Posting, Row
+from okaeri.serving.exposures import Exposures
+from okaeri.serving.service import RecommendationService
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")
@@ -33,8 +33,8 @@ PRUNE_SECONDS = 3600
 class Worker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._answerer = Answerer(workspace)
-        self._posted = Posted(workspace)
+        self._service = RecommendationService(workspace)
+        self._posted = EventStore(workspace)
         self._answers = Batcher(self._answer)
         self._writes = Batcher(self._write)
         self._exposures: dict[ABTest, Exposures] = {}
@@ -42,7 +42,7 @@ class Worker:
         self._record_problem: str | None = None
 
     async def recommend(self, request: Request) -> dict[str, Any]:
-        if request.where and (snapshot := self._answerer.follower.snapshot):
+        if request.where and (snapshot := self._service.reloader.snapshot):
             snapshot.models.check(request)
         return await self._answers.submit(request)
 
@@ -52,16 +52,16 @@ class Worker:
             metrics.POSTED.inc(len(rows))
 
     def health(self) -> Health:
-        follower = self._answerer.follower
+        reloader = self._service.reloader
         problems = [
             str(problem)
-            for problem in (*follower.problems, self._answerer.problem, self._record_problem)
+            for problem in (*reloader.problems, self._service.problem, self._record_problem)
             if problem
         ]
-        if (snapshot := follower.snapshot) is None:
+        if (snapshot := reloader.snapshot) is None:
             return Health(status="unavailable", problems=problems)
         now, as_of = self._workspace.now(), snapshot.models.as_of
-        test = self._answerer.running_test(snapshot)
+        test = self._service.running_test(snapshot)
         if test is None and snapshot.test and snapshot.test.running(now):
             problems.append("The A/B test is paused: this version lacks one of its arms.")
         return Health(
@@ -86,10 +86,10 @@ class Worker:
 
     async def _answer(self, requests: list[Request]) -> list[dict[str, Any]]:
         # On the event loop: a thread would only take turns with it, and batches would be smaller.
-        follower = self._answerer.follower
-        if follower.snapshot is None:
-            raise OkaeriError(str(next(iter(follower.problems), "Starting.")))
-        served = self._answerer.answer(follower.snapshot, requests, live=True)
+        reloader = self._service.reloader
+        if reloader.snapshot is None:
+            raise OkaeriError(str(next(iter(reloader.problems), "Starting.")))
+        served = self._service.answer(reloader.snapshot, requests, live=True)
         if served.test and served.exposures:
             self._unrecorded.setdefault(served.test, []).extend(served.exposures)
             if self._record_problem is None:
@@ -132,14 +132,14 @@ class Worker:
     def _refresh(self) -> None:
         # /health tells why there is nothing to answer with.
         with suppress(OkaeriError):
-            before = id(self._answerer.follower.snapshot)
-            if id(self._answerer.current()) != before:
+            before = id(self._service.reloader.snapshot)
+            if id(self._service.current()) != before:
                 gc.collect()  # lets go of the old version's memory and files at once
 
     async def _prune(self) -> None:
         while True:
             try:
-                await asyncio.to_thread(Posted(self._workspace).prune)
+                await asyncio.to_thread(EventStore(self._workspace).prune)
             except OkaeriError as error:
                 log.warning("%s", error)
             await asyncio.sleep(PRUNE_SECONDS)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from okaeri.models.core.ragged import Floats, Ints, find
 from okaeri.models.neural.weights import read_weights
-from okaeri.models.ragged import Floats, Ints, find
 
 WIDTH = 128
 LONGEST_QUERY = 32

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
+from okaeri.models.core.ragged import Ints
 from okaeri.models.neural import encoder
 from okaeri.models.neural.encoder import END, FIRST_CHARACTER, WIDTH
 from okaeri.models.neural.training import Learner, Shapes, batches, fit
 from okaeri.models.neural.weights import Weights
-from okaeri.models.ragged import Ints
 from okaeri.settings.models import Neural
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class _Turns:
 
 
 class _EncoderLearner(Learner):
-    sharpness = 1.0
+    logit_scale = 1.0
     """What cosines are multiplied by in a softmax."""
 
     def training_step(self, turn: _Turn, _: int) -> torch.Tensor:
@@ -78,7 +78,7 @@ class _EncoderLearner(Learner):
             else:
                 answers, targets = turn.answers.unique(return_inverse=True)
                 choices = normalize(self.weights["item"][answers])
-            logits = self.sharpness * vectors[turn.rows[:, 0]] @ choices.T
+            logits = self.logit_scale * vectors[turn.rows[:, 0]] @ choices.T
         return self.record(f"{turn.loss}_loss", cross_entropy(logits, targets))
 
     def on_train_epoch_end(self) -> None:
@@ -121,7 +121,7 @@ def train_encoder(
     losses = [f"{loss}_loss" for loss in examples]
     epochs = min(_EPOCHS, settings.max_epochs)
     learner = _EncoderLearner(shapes | heads, losses, epochs, seed)
-    learner.sharpness = 10 if settings.recipe == "default" else 1
+    learner.logit_scale = 10 if settings.recipe == "default" else 1
 
     # Few distinct queries are soon learned, however often they were typed.
     turns = int(np.clip(len(queries) / 8, 100, _MOST_TURNS)) // _EPOCHS

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from okaeri.models.core.ragged import Floats, Ints
+from okaeri.models.core.state import HISTORY_LENGTH, State
 from okaeri.models.neural import tokens
 from okaeri.models.neural.encoder import WIDTH
-from okaeri.models.neural.network import Situation, clock, search_inputs
+from okaeri.models.neural.network import NetworkInputs, clock, search_inputs
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.trend import Trend
-from okaeri.models.ragged import Floats, Ints
-from okaeri.models.state import HISTORY_LENGTH, State
-from okaeri.models.store import DAY, NEVER
+from okaeri.models.storage.tables import DAY, NEVER
 
 MOST_EXAMPLES = 500_000
 _HALF_LIFE = 14 * DAY
@@ -27,29 +27,29 @@ class Examples(NamedTuple):
     """Oldest first."""
 
     user: Ints
-    moment: Ints
+    timestamp: Ints
     target: Ints
     history: Ints
     last_view_at: Ints
 
     @classmethod
-    def of(cls, rows: dict[str, Ints], view_items: Ints, view_moments: Ints) -> Examples:
+    def of(cls, rows: dict[str, Ints], view_items: Ints, view_times: Ints) -> Examples:
         """From `next_item_examples.sql`, and the columns of `views` that it points into."""
         at = rows["history_end"][:, None] - 1 - np.arange(HISTORY_LENGTH)
         viewed = at >= rows["history_start"][:, None]
         return cls(
             user=rows["user"],
-            moment=rows["moment"],
+            timestamp=rows["timestamp"],
             target=rows["item"],
             history=np.where(viewed, view_items.take(at, mode="clip"), -1),
-            last_view_at=np.where(viewed[:, 0], view_moments.take(at[:, 0], mode="clip"), NEVER),
+            last_view_at=np.where(viewed[:, 0], view_times.take(at[:, 0], mode="clip"), NEVER),
         )
 
 
-class Lesson(NamedTuple):
+class TrainingBatch(NamedTuple):
     """One batch. Items are numbered by their row in `item_rows` and `item_tokens`."""
 
-    situation: Situation
+    inputs: NetworkInputs
     target: Any
     weight: Any
     choices: Any
@@ -65,7 +65,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass
-class Lessons:
+class NextItemDataset:
     """Both variants are taught from the same batches; one is also shown the searches."""
 
     examples: Examples
@@ -79,7 +79,7 @@ class Lessons:
 
     def __post_init__(self) -> None:
         examples, items = self.examples, len(self.state.items)
-        age = (self.state.cut - examples.moment) / _HALF_LIFE
+        age = (self.state.cut - examples.timestamp) / _HALF_LIFE
         self.weight = np.ones(len(age)) if self.as_published else 0.5 ** (age - age.min())
         self.weight /= self.weight.mean()
 
@@ -115,27 +115,27 @@ class Lessons:
         lasts = len(self._user_row) - 1 - np.unique(self._user_row[::-1], return_index=True)[1]
         for at in np.array_split(lasts, 1 + len(lasts) // 5_000) if self.searches else ():
             assert self.searches
-            found = self.searches.stored(self.examples.user[at], self.examples.moment[at])
-            total += search_inputs(found, self.examples.moment[at], 0 * total, False)[0].sum(0)
+            found = self.searches.stored(self.examples.user[at], self.examples.timestamp[at])
+            total += search_inputs(found, self.examples.timestamp[at], 0 * total, False)[0].sum(0)
             users += len(found.latest)
         return (total / max(users, 1)).astype(np.float32)
 
-    def __call__(self, at: Ints) -> Lesson:
-        user, moment, target, history, last_view_at = (column[at] for column in self.examples)
+    def __call__(self, at: Ints) -> TrainingBatch:
+        user, timestamp, target, history, last_view_at = (column[at] for column in self.examples)
         choices, log_inclusion = self._choices(target)
         items = np.unique(np.concatenate([choices, history[history >= 0]]))
-        situation = Situation(
+        inputs = NetworkInputs(
             history=np.where(history >= 0, items.searchsorted(history), -1),
-            view_clock=clock(moment, last_view_at),
+            view_clock=clock(timestamp, last_view_at),
             user_tokens=self._user_tokens[self._user_row[at]],
         )
         if self.searches:
-            found, live = self.searches.stored(user, moment), self.searches.timing.live
-            situation = Situation(
-                *situation[:3], *search_inputs(found, moment, self.mean_vector, live)
+            found, live = self.searches.stored(user, timestamp), self.searches.timing.live
+            inputs = NetworkInputs(
+                *inputs[:3], *search_inputs(found, timestamp, self.mean_vector, live)
             )
-        return Lesson(
-            situation,
+        return TrainingBatch(
+            inputs,
             items.searchsorted(target),
             self.weight[at],
             items.searchsorted(choices),
@@ -143,7 +143,7 @@ class Lessons:
             self.item_tokens[items],
             self.prior(items),
             self.trend.of(items),
-            self.trend.row(moment),
+            self.trend.row(timestamp),
             log_inclusion,
         )
 

@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from okaeri.models import sources
-from okaeri.models.batch import Batch
-from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
-from okaeri.models.filling import Offer, Slots, Step
-from okaeri.models.model import Model
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.filling import ScoredItems, Slots, Step
+from okaeri.models.core.model import Model
+from okaeri.models.core.ragged import Floats, Ints, find, pair, place
+from okaeri.models.core.state import HISTORY_LENGTH
+from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
 from okaeri.models.neural import network, tokens
-from okaeri.models.neural.lineup import Lineup, Wishes
+from okaeri.models.neural.item_index import ItemIndex, UserEmbeddings
 from okaeri.models.neural.searches import Searches, SearchLog
 from okaeri.models.neural.weights import Weights, read_weights
-from okaeri.models.ragged import Floats, Ints, find, pair, place
-from okaeri.models.state import HISTORY_LENGTH
+from okaeri.models.retrieval import sources
 
 
 class Neural(Model):
@@ -26,9 +26,9 @@ class Neural(Model):
     def steps(self) -> Sequence[Step]:
         return [self._likeliest, sources.popular]
 
-    def _likeliest(self, slots: Slots) -> Iterator[Offer]:
-        wishes = self.wishes(slots.batch, self.searches(slots.batch))
-        yield self._on_offer.best(wishes, slots.eligible, int(slots.missing.max()))[0]
+    def _likeliest(self, slots: Slots) -> Iterator[ScoredItems]:
+        embeddings = self.embeddings(slots.batch, self.searches(slots.batch))
+        yield self._on_offer.best(embeddings, slots.eligible, int(slots.missing.max()))[0]
 
     @cached_property
     def search_log(self) -> SearchLog | None:
@@ -39,44 +39,46 @@ class Neural(Model):
     def searches(self, batch: Batch) -> Searches | None:
         return self.search_log.of_batch(batch) if self.search_log else None
 
-    def wishes(self, batch: Batch, searches: Searches | None) -> Wishes:
-        weights, (owner, rows) = self._weights, batch.history
+    def embeddings(self, batch: Batch, searches: Searches | None) -> UserEmbeddings:
+        weights, (request_index, rows) = self._weights, batch.history
         history = np.full((len(batch), HISTORY_LENGTH), -1)
-        history[owner, place(owner)] = rows["item"]
-        situation = network.Situation(
+        history[request_index, place(request_index)] = rows["item"]
+        inputs = network.NetworkInputs(
             history,
-            network.clock(batch.moment, batch.last_view["moment"]),
+            network.clock(batch.timestamp, batch.last_view["timestamp"]),
             self._user_tokens(batch),
         )
         if searches and self.search_log:
             live = self.search_log.timing.live
-            inputs = network.search_inputs(searches, batch.moment, weights["mean_vector"], live)
-            situation = network.Situation(*situation[:3], *inputs)
+            searched = network.search_inputs(
+                searches, batch.timestamp, weights["mean_vector"], live
+            )
+            inputs = network.NetworkInputs(*inputs[:3], *searched)
         vectors = weights["item_vector"].take(history, axis=0, mode="clip")
-        vector, following, bonus = network.forward(np, weights, situation, vectors[..., :-1])
-        return Wishes(np.hstack([vector, following]), history, bonus)
+        vector, following, bonus = network.forward(np, weights, inputs, vectors[..., :-1])
+        return UserEmbeddings(np.hstack([vector, following]), history, bonus)
 
-    def line_up(self, items: Ints) -> Lineup:
-        return Lineup(self._weights, items)
+    def index_items(self, items: Ints) -> ItemIndex:
+        return ItemIndex(self._weights, items)
 
-    def logits(self, wishes: Wishes, owner: Ints, item: Ints) -> Floats:
+    def logits(self, embeddings: UserEmbeddings, request_index: Ints, item: Ints) -> Floats:
         """A lineup's scores, for given pairs in order."""
         vectors = self._weights["item_vector"].take(item, axis=0, mode="clip")
-        logits = np.einsum("ij,ij->i", wishes.vector[owner], vectors)
-        row, position = np.nonzero(wishes.history >= 0)
-        at, found = find(pair(owner, item), pair(row, wishes.history[row, position]))
-        logits[at[found]] += wishes.bonus[row, position][found]
+        logits = np.einsum("ij,ij->i", embeddings.vector[request_index], vectors)
+        row, position = np.nonzero(embeddings.history >= 0)
+        at, found = find(pair(request_index, item), pair(row, embeddings.history[row, position]))
+        logits[at[found]] += embeddings.bonus[row, position][found]
         return logits + self._weights["item_bias"].take(item, mode="clip")
 
     @cached_property
-    def _on_offer(self) -> Lineup:
-        return self.line_up(np.sort(self.shelf.by_popularity))
+    def _on_offer(self) -> ItemIndex:
+        return self.index_items(np.sort(self.catalogue.by_popularity))
 
     @cached_property
     def _weights(self) -> Weights:
         """Items that are newer than the version are known by their title and attributes."""
-        weights = read_weights(self.parts[Choice(Neural.name, self.variant).part])
-        hashes = tokens.hashed_tokens(self.shelf.items.slice(self.shelf.trained))
+        weights = read_weights(self.parts[ModelVariant(Neural.name, self.variant).part])
+        hashes = tokens.hashed_tokens(self.catalogue.items.slice(self.catalogue.trained))
         new = network.bag(
             weights["item_token"], tokens.numbered(hashes, weights["item_vocabulary"])
         )

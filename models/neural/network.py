@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from okaeri.models.core.ragged import Floats, Ints
+from okaeri.models.core.state import HISTORY_LENGTH
 from okaeri.models.neural.encoder import WIDTH
 from okaeri.models.neural.searches import Searches
 from okaeri.models.neural.user_vector import pool
-from okaeri.models.ragged import Floats, Ints
-from okaeri.models.state import HISTORY_LENGTH
-from okaeri.models.store import DAY, MINUTE, NEVER
+from okaeri.models.storage.tables import DAY, MINUTE, NEVER
 
 ITEM_WIDTH = 64
 HIDDEN_WIDTH = 256
@@ -22,7 +22,7 @@ _TIME_SCALES = np.array([MINUTE, 30 * MINUTE, DAY, 7 * DAY])
 CLOCK_WIDTH = len(_TIME_SCALES)
 
 
-class Situation(NamedTuple):
+class NetworkInputs(NamedTuple):
     """The network's input, a row for each example or request."""
 
     history: Any
@@ -35,25 +35,27 @@ class Situation(NamedTuple):
     search_clock: Any = None
 
 
-def clock(moment: Ints, last_at: Ints) -> Floats:
+def clock(timestamp: Ints, last_at: Ints) -> Floats:
     """How lately something happened, on several scales: 1 for just now, 0 for long ago or never."""
-    return np.exp(np.maximum((last_at - moment)[:, None] / _TIME_SCALES, -30))
+    return np.exp(np.maximum((last_at - timestamp)[:, None] / _TIME_SCALES, -30))
 
 
 def search_inputs(
-    searches: Searches, moment: Ints, mean_vector: Floats, live: bool
+    searches: Searches, timestamp: Ints, mean_vector: Floats, live: bool
 ) -> tuple[Floats, Floats, Floats]:
     """The last three fields of a Situation. A user with no searches gets the mean vector."""
-    size, latest = len(moment), searches.latest
-    owners, vectors = searches.owner[latest], searches.vectors.astype(np.float32)
+    size, latest = len(timestamp), searches.latest
+    request_indexes, vectors = searches.request_index[latest], searches.vectors.astype(np.float32)
     pooled = np.tile(mean_vector, (size, 1))
     last_query, last_at = np.zeros((size, WIDTH), mean_vector.dtype), np.full(size, NEVER)
     if len(latest):
-        pooled[owners] = pool(vectors, np.diff(latest, prepend=-1))
-        last_query[owners] = vectors[latest]
+        pooled[request_indexes] = pool(vectors, np.diff(latest, prepend=-1))
+        last_query[request_indexes] = vectors[latest]
         # Frozen searches are older when served than in any example, so their age is no input.
-        last_at[owners] = searches.moment[latest] if live else moment[owners]
-    return pooled, last_query, clock(moment, last_at)
+        last_at[request_indexes] = (
+            searches.timestamp[latest] if live else timestamp[request_indexes]
+        )
+    return pooled, last_query, clock(timestamp, last_at)
 
 
 def bag(table: Any, tokens: Any) -> Any:
@@ -65,7 +67,7 @@ def bag(table: Any, tokens: Any) -> Any:
 
 
 def forward(
-    xp: Any, weights: Mapping[str, Any], situation: Situation, history_vectors: Any
+    xp: Any, weights: Mapping[str, Any], situation: NetworkInputs, history_vectors: Any
 ) -> tuple[Any, Any, Any]:
     """The vector that items are scored against, the weight of their trend, and a bonus for each
     item of the history.
@@ -89,14 +91,14 @@ def forward(
         if f"from_{name}" in weights:
             hidden = hidden + values @ weights[f"from_{name}"]
     hidden = hidden.clip(min=0)
-    wish = hidden @ weights["to_item"]
+    user_vector = hidden @ weights["to_item"]
     if "to_repeat" not in weights:
-        return wish, 0 * wish[:, :1], 0 * history_vectors[..., 0]
+        return user_vector, 0 * user_vector[:, :1], 0 * history_vectors[..., 0]
     # The item on screen is never a target, so it borrows the bonus of the one before.
     by_position = (hidden @ weights["to_repeat"] + weights["repeat_bias"])[:, _BONUS_OF_POSITION]
     same_item = situation.history[:, :, None] == situation.history[:, None, :]
     bonus = xp.amax(by_position[:, None, :] - 1e4 * ~same_item, 2) * viewed
-    return wish, 1 + 0.1 * hidden @ weights["to_trend"], bonus
+    return user_vector, 1 + 0.1 * hidden @ weights["to_trend"], bonus
 
 
 _BONUS_OF_POSITION = [0, *range(HISTORY_LENGTH - 1)]

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch.nn.functional import embedding
 
+from okaeri.models.core.state import HISTORY_LENGTH
 from okaeri.models.neural import network
 from okaeri.models.neural.encoder import WIDTH
-from okaeri.models.neural.examples import Lesson, Lessons
+from okaeri.models.neural.examples import NextItemDataset, TrainingBatch
 from okaeri.models.neural.network import CLOCK_WIDTH, HIDDEN_WIDTH, ITEM_WIDTH
 from okaeri.models.neural.training import Learner, Shapes, batches, fit
 from okaeri.models.neural.weights import Weights
-from okaeri.models.state import HISTORY_LENGTH
 from okaeri.settings.models import Neural
 
 log = logging.getLogger(__name__)
@@ -34,38 +34,38 @@ _EXCLUDED = -1e4
 
 
 class _NetworkLearner(Learner):
-    def _loss(self, lesson: Lesson) -> torch.Tensor:
-        weights, history = self.weights, lesson.situation.history
-        vectors = embedding(lesson.item_rows, weights["item"], padding_idx=0)
-        vectors = vectors + network.bag(weights["item_token"], lesson.item_tokens)
-        bias = lesson.prior + embedding(lesson.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
+    def _loss(self, batch: TrainingBatch) -> torch.Tensor:
+        weights, history = self.weights, batch.inputs.history
+        vectors = embedding(batch.item_rows, weights["item"], padding_idx=0)
+        vectors = vectors + network.bag(weights["item_token"], batch.item_tokens)
+        bias = batch.prior + embedding(batch.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
         own = history.clip(min=0)
         own_vectors = embedding(own, vectors)
         shown = own_vectors * self._kept(own_vectors) if self.training else own_vectors
-        wish, following, bonus = network.forward(torch, weights, lesson.situation, shown)
+        user_vector, following, bonus = network.forward(torch, weights, batch.inputs, shown)
 
         # The history's items are always in the softmax, each once; the one on screen never.
-        own_logits = (own_vectors @ wish[:, :, None])[:, :, 0] + bias[own] + bonus
-        own_logits = own_logits + following * lesson.trend[lesson.day[:, None], own]
+        own_logits = (own_vectors @ user_vector[:, :, None])[:, :, 0] + bias[own] + bonus
+        own_logits = own_logits + following * batch.trend[batch.day[:, None], own]
         repeated = (history[:, :, None] == history[:, None, :]).tril(-1).any(2)
         counted = (history >= 0) & ~repeated & (history != history[:, :1])
         own_logits = own_logits.masked_fill(~counted, _EXCLUDED)
 
-        spare = len(lesson.choices)
+        spare = len(batch.choices)
         column = history.new_full((len(vectors) + 1,), spare)
-        column[lesson.choices] = torch.arange(spare, device=history.device)
-        offset = bias[lesson.choices] - lesson.log_inclusion
-        logits = torch.addmm(offset, wish, vectors[lesson.choices].T)
-        logits = torch.addcmul(logits, following, lesson.trend[:, lesson.choices][lesson.day])
+        column[batch.choices] = torch.arange(spare, device=history.device)
+        offset = bias[batch.choices] - batch.log_inclusion
+        logits = torch.addmm(offset, user_vector, vectors[batch.choices].T)
+        logits = torch.addcmul(logits, following, batch.trend[:, batch.choices][batch.day])
         logits = torch.cat([logits, own_logits[:, :1], own_logits], 1)
         logits.scatter_(1, column[history], _EXCLUDED)
 
-        is_own = counted & (history == lesson.target[:, None])
+        is_own = counted & (history == batch.target[:, None])
         answer = torch.where(
-            is_own.any(1), spare + 1 + is_own.int().argmax(1), column[lesson.target]
+            is_own.any(1), spare + 1 + is_own.int().argmax(1), column[batch.target]
         )
         losses = torch.nn.functional.cross_entropy(logits, answer, reduction="none")
-        return (losses * lesson.weight).mean() / (1 if self.training else lesson.weight.mean())
+        return (losses * batch.weight).mean() / (1 if self.training else batch.weight.mean())
 
     def _kept(self, inputs: torch.Tensor) -> torch.Tensor:
         """Dropout from random bytes. PyTorch's own takes a fifth of a step's time on a CPU."""
@@ -73,11 +73,11 @@ class _NetworkLearner(Learner):
         kept = words.view(torch.uint8).view(inputs.shape) >= round(256 * _INPUT_DROPOUT)
         return kept / (1 - _INPUT_DROPOUT)
 
-    def training_step(self, lesson: Lesson, _: int) -> torch.Tensor:
-        return self.record("training_loss", self._loss(lesson))
+    def training_step(self, batch: TrainingBatch, _: int) -> torch.Tensor:
+        return self.record("training_loss", self._loss(batch))
 
-    def validation_step(self, lesson: Lesson, _: int) -> None:
-        self.record("validation_loss", self._loss(lesson))
+    def validation_step(self, batch: TrainingBatch, _: int) -> None:
+        self.record("validation_loss", self._loss(batch))
 
     def on_train_epoch_end(self) -> None:
         curves = self.curves()
@@ -108,34 +108,34 @@ def has_stalled(losses: list[float]) -> bool:
 
 
 def train_network(
-    lessons: Lessons, settings: Neural, seed: int
+    dataset: NextItemDataset, settings: Neural, seed: int
 ) -> tuple[Weights, dict[str, list[float]]]:
     """Weights and loss curves, after as many epochs as early stopping allows."""
-    everything = np.arange(len(lessons.weight))
+    everything = np.arange(len(dataset.weight))
     # The latest examples teach the most, so only a tenth of their tenth is held back.
     held_back = everything[len(everything) - len(everything) // 10 :: 10]
     size = int(np.clip(len(everything) // _STEPS_AN_EPOCH, 64, 1_024))
     losses = ["training_loss", "validation_loss"]
-    learner = _NetworkLearner(_shapes(lessons, settings), losses, settings.max_epochs, seed)
+    learner = _NetworkLearner(_shapes(dataset, settings), losses, settings.max_epochs, seed)
     learner.weights["item"].data[0] = 0
-    training = batches(np.delete(everything, held_back), lessons, size, shuffle=True)
-    validation = batches(held_back, lessons, 1_024) if len(held_back) else None
+    training = batches(np.delete(everything, held_back), dataset, size, shuffle=True)
+    validation = batches(held_back, dataset, 1_024) if len(held_back) else None
     fit(learner, training, validation, settings.max_epochs, settings.devices)
-    return _for_serving(learner.arrays(), lessons), learner.curves()
+    return _for_serving(learner.arrays(), dataset), learner.curves()
 
 
-def _shapes(lessons: Lessons, settings: Neural) -> Shapes:
+def _shapes(dataset: NextItemDataset, settings: Neural) -> Shapes:
     inputs = {"history": ITEM_WIDTH, "user": ITEM_WIDTH}
     added = {"last_item": ITEM_WIDTH, "item_before": ITEM_WIDTH, "view_clock": CLOCK_WIDTH}
-    if lessons.searches:
+    if dataset.searches:
         inputs["search"] = 2 * WIDTH
         added |= {"last_query": WIDTH, "search_clock": CLOCK_WIDTH}
-    items = int(lessons.item_row.max()) + 1
+    items = int(dataset.item_row.max()) + 1
     shapes: Shapes = {
         "item": ((items, ITEM_WIDTH), 0.05),
         "item_bias": ((items, 1), 0.0),
-        "item_token": ((len(lessons.item_vocabulary) + 1, ITEM_WIDTH), 0.05),
-        "user_token": ((len(lessons.user_vocabulary) + 1, ITEM_WIDTH), 0.05),
+        "item_token": ((len(dataset.item_vocabulary) + 1, ITEM_WIDTH), 0.05),
+        "user_token": ((len(dataset.user_vocabulary) + 1, ITEM_WIDTH), 0.05),
         "hidden_bias": ((HIDDEN_WIDTH,), 0.0),
         "to_item": ((HIDDEN_WIDTH, ITEM_WIDTH), HIDDEN_WIDTH**-0.5),
     }
@@ -147,18 +147,18 @@ def _shapes(lessons: Lessons, settings: Neural) -> Shapes:
     return shapes | {f"from_{name}": ((n, HIDDEN_WIDTH), 0.15) for name, n in inputs.items()}
 
 
-def _for_serving(weights: Weights, lessons: Lessons) -> Weights:
+def _for_serving(weights: Weights, dataset: NextItemDataset) -> Weights:
     """Each item's own vector and its tokens' are summed once, here. Its trend comes last."""
-    vectors = weights.pop("item")[lessons.item_row]
+    vectors = weights.pop("item")[dataset.item_row]
     for start in range(0, len(vectors), 10_000):
         some = slice(start, start + 10_000)
-        vectors[some] += network.bag(weights["item_token"], lessons.item_tokens[some])
+        vectors[some] += network.bag(weights["item_token"], dataset.item_tokens[some])
     items = np.arange(len(vectors))
-    bias = weights["item_bias"][lessons.item_row, 0] + lessons.prior(items)
+    bias = weights["item_bias"][dataset.item_row, 0] + dataset.prior(items)
     return weights | {
-        "item_vector": np.column_stack([vectors, lessons.trend.of(items, slice(-1, None))[0]]),
+        "item_vector": np.column_stack([vectors, dataset.trend.of(items, slice(-1, None))[0]]),
         "item_bias": bias.astype(np.float32),
-        "item_vocabulary": lessons.item_vocabulary,
-        "user_vocabulary": lessons.user_vocabulary,
-        "mean_vector": lessons.mean_vector,
+        "item_vocabulary": dataset.item_vocabulary,
+        "user_vocabulary": dataset.user_vocabulary,
+        "mean_vector": dataset.mean_vector,
     }

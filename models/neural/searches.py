@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from okaeri.models.batch import Batch
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.ragged import Floats, Ints, find, heads, place, spans
 from okaeri.models.neural.encoder import WIDTH, Encoder, normalise
 from okaeri.models.neural.user_vector import MOST_SEARCHES
-from okaeri.models.ragged import Floats, Ints, find, heads, place, spans
-from okaeri.models.store import DAY, NEVER, Table, read_array, text_key
+from okaeri.models.storage.tables import DAY, NEVER, Table, read_array, text_key
 
 
 class Timing(BaseModel, frozen=True):
@@ -24,19 +24,21 @@ class Timing(BaseModel, frozen=True):
 class Searches(NamedTuple):
     """Grouped by owner, in time order."""
 
-    owner: Ints
-    moment: Ints
+    request_index: Ints
+    timestamp: Ints
     query: Ints
     """The query's number, or -1 if training never saw it."""
     vectors: Floats
 
     def where(self, at: Ints) -> Searches:
-        return Searches(self.owner[at], self.moment[at], self.query[at], self.vectors[at])
+        return Searches(
+            self.request_index[at], self.timestamp[at], self.query[at], self.vectors[at]
+        )
 
     @property
     def latest(self) -> Ints:
         """The row of each owner's last search."""
-        return np.flatnonzero(heads(self.owner[::-1])[::-1])
+        return np.flatnonzero(heads(self.request_index[::-1])[::-1])
 
 
 class SearchLog:
@@ -52,42 +54,48 @@ class SearchLog:
     def _encoder(self) -> Encoder:
         return Encoder(self._encoder_folder)
 
-    def stored(self, user: Ints, moment: Ints) -> Searches:
+    def stored(self, user: Ints, timestamp: Ints) -> Searches:
         """Frozen: all that is stored. Live: the days strictly before each moment."""
         starts, lengths = self._by_user.span(user)
         ends: Ints = starts + lengths
         if self.timing.live:
-            times = self._by_user.rows["moment"]
-            ends = _first_from(times, starts, ends, moment)
-            starts = _first_from(times, starts, ends, moment - self.timing.days * DAY)
+            times = self._by_user.rows["timestamp"]
+            ends = _first_from(times, starts, ends, timestamp)
+            starts = _first_from(times, starts, ends, timestamp - self.timing.days * DAY)
         starts = np.maximum(starts, ends - MOST_SEARCHES)
-        owner, at = spans(starts, ends - starts)
+        request_index, at = spans(starts, ends - starts)
         rows = self._by_user.rows.take(at)
-        return Searches(owner, rows["moment"], rows["query"], self.vectors[rows["query"]])
+        return Searches(
+            request_index, rows["timestamp"], rows["query"], self.vectors[rows["query"]]
+        )
 
     def of_batch(self, batch: Batch) -> Searches:
-        stored = self.stored(batch.user, batch.moment)
+        stored = self.stored(batch.user, batch.timestamp)
         if not batch.searches:
             return stored
         # A request's own searches add what is newer; when frozen, only for a user with none.
         known_until = np.full(len(batch), NEVER)
-        known_until[stored.owner] = stored.moment if self.timing.live else -NEVER
-        known_until = np.maximum(known_until, batch.moment - self.timing.days * DAY - 1)
+        known_until[stored.request_index] = stored.timestamp if self.timing.live else -NEVER
+        known_until = np.maximum(known_until, batch.timestamp - self.timing.days * DAY - 1)
         own = [
-            (owner, moment, query)
-            for owner, moment, search in batch.searches
-            if moment > known_until[owner] and (query := normalise(search.query))
+            (request_index, timestamp, query)
+            for request_index, timestamp, search in batch.searches
+            if timestamp > known_until[request_index] and (query := normalise(search.query))
         ]
         if not own:
             return stored
-        owners, moments, queries = zip(*own, strict=True)
+        request_indexes, timestamps, queries = zip(*own, strict=True)
         keys = np.array([text_key(query) for query in queries])
-        newer = Searches(np.array(owners), np.array(moments), *self._look_up(queries, keys))
+        newer = Searches(
+            np.array(request_indexes), np.array(timestamps), *self._look_up(queries, keys)
+        )
         both = Searches._make(map(np.concatenate, zip(stored, newer, strict=True)))
         keys = np.concatenate([self.keys[stored.query], keys])
-        order = np.lexsort((keys, both.moment, both.owner))
-        owner = both.owner[order]
-        return both.where(order[np.bincount(owner)[owner] - place(owner) <= MOST_SEARCHES])
+        order = np.lexsort((keys, both.timestamp, both.request_index))
+        request_index = both.request_index[order]
+        return both.where(
+            order[np.bincount(request_index)[request_index] - place(request_index) <= MOST_SEARCHES]
+        )
 
     def _look_up(self, queries: tuple[str, ...], keys: Ints) -> tuple[Ints, Floats]:
         at, known = find(self.keys, keys)
@@ -98,11 +106,11 @@ class SearchLog:
         return np.where(known, at, -1), vectors
 
 
-def _first_from(times: Ints, low: Ints, high: Ints, moment: Ints) -> Ints:
+def _first_from(times: Ints, low: Ints, high: Ints, timestamp: Ints) -> Ints:
     """A binary search in every span at once, for the first time that is not before `moment`."""
     while (unsettled := low < high).any():
         middle = (low + high) // 2
-        earlier = times[np.minimum(middle, len(times) - 1)] < moment
+        earlier = times[np.minimum(middle, len(times) - 1)] < timestamp
         low = np.where(unsettled & earlier, middle + 1, low)
         high = np.where(unsettled & ~earlier, middle, high)
     return low

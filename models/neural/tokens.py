@@ -7,9 +7,9 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from okaeri.models.catalogue import LISTING_COLUMNS
+from okaeri.models.core.catalogue import LISTING_COLUMNS
+from okaeri.models.core.ragged import Ints, find
 from okaeri.models.neural.encoder import normalise
-from okaeri.models.ragged import Ints, find
 
 MOST_TOKENS = 16
 _VOCABULARY = 20_000

@@ -17,8 +17,8 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, Dataset
 
 from okaeri.errors import OkaeriError
+from okaeri.models.core.ragged import Ints
 from okaeri.models.neural.weights import Weights
-from okaeri.models.ragged import Ints
 
 Shapes = dict[str, tuple[tuple[int, ...], float]]
 """For each weight: its shape, and the spread of its random start."""

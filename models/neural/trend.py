@@ -6,8 +6,8 @@ need not learn that into its weights, where it would go stale.
 
 import numpy as np
 
-from okaeri.models.ragged import Floats, Ints
-from okaeri.models.store import DAY
+from okaeri.models.core.ragged import Floats, Ints
+from okaeri.models.storage.tables import DAY
 
 MEMORY_DAYS = 14
 _HALF_LIFE_DAYS = 2
@@ -31,5 +31,5 @@ class Trend:
         """A row for each day, the last for the cut; 0 for an item that nobody had viewed lately."""
         return self._log_counts[days, self._column[items]]
 
-    def row(self, moment: Ints) -> Ints:
-        return moment // DAY - self._first_day
+    def row(self, timestamp: Ints) -> Ints:
+        return timestamp // DAY - self._first_day

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from okaeri.models.ragged import Floats, Ints, spans
+from okaeri.models.core.ragged import Floats, Ints, spans
 
 RUN = 3
 MOST_SEARCHES = 100

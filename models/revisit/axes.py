@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from okaeri.models.ragged import Floats, Ints
+from okaeri.models.core.ragged import Floats, Ints
 
 INTEREST = ("views", "sessions", "dwell")
 FORGETTING = ("view_order", "session_order", "days")

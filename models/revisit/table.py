@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from okaeri.models.ragged import Floats, Ints, Rows
-from okaeri.models.store import DAY
+from okaeri.models.core.ragged import Floats, Ints, Rows
+from okaeri.models.storage.tables import DAY
 
 VARIANTS = ("smoothed", "raw", "convex")
 
@@ -43,9 +43,9 @@ class RevisitTable(BaseModel, frozen=True):
     def _grids(self) -> dict[str, Floats]:
         return {variant: np.array(grid) for variant, grid in self.probabilities.items()}
 
-    def probability(self, variant: str, profile: Rows, moment: Ints) -> Floats:
+    def probability(self, variant: str, profile: Rows, timestamp: Ints) -> Floats:
         if self.recency == "days":
-            recency = moment // DAY - profile["last_at"] // DAY
+            recency = timestamp // DAY - profile["last_at"] // DAY
         else:
             recency = profile[self.recency]
         return self._grids[variant][

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from okaeri.settings.models import Neural, Revisit
 from okaeri.settings.operations import Operations
-from okaeri.settings.section import Section, TimeZone
+from okaeri.settings.section import DateRange, Section, TimeZone
 from okaeri.settings.service import Service
 from okaeri.settings.sources import Source
 
@@ -21,6 +21,12 @@ class Settings(Section):
     """Where midnight falls, and the zone of times that name none."""
     goal: Goal = "next"
     """`next`: the item opened next. `window`: the items a user comes back to."""
+    model: str = "blend"
+    """The model that serves, such as `revisit`. A run that lacks it is kept back."""
+    plugins: tuple[str, ...] = ()
+    """Modules that register your own models, retrievers or objectives."""
+    ignore_dates: tuple[DateRange, ...] = ()
+    """Days to keep out of learning, such as `["2026-11-23..2026-11-30", "2026-12-24"]`."""
     horizon_days: int | None = Field(None, ge=1, le=120)
     """Days within which coming back counts. When unset: 7, or less on a short log."""
     search_timing: SearchTiming = "frozen"

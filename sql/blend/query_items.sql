@@ -1,6 +1,6 @@
 -- One row per query and one of the items most often opened after it, the likeliest first.
 with weights as (
-    select query, item, sum(fade(moment, $day, 14)) as weight
+    select query, item, sum(time_decay(timestamp, $day, 14)) as weight
     from opened_after_query
     join (select item, item_id from items) using (item_id)
     group by query, item

@@ -1,17 +1,17 @@
 -- One row per item and one of the items most often opened right after it, the likeliest first.
 with steps as (
-    select user, item, moment, lag(item) over () as source, lag(user) over () as source_user,
-        lag(moment) over () as source_at
+    select user, item, timestamp, lag(item) over () as source, lag(user) over () as source_user,
+        lag(timestamp) over () as source_at
     from views
 ),
 once_a_user as (
-    select source, item, max(moment) as moment
+    select source, item, max(timestamp) as timestamp
     from steps
-    where source_user = user and source <> item and source_at < moment
+    where source_user = user and source <> item and source_at < timestamp
     group by source, item, user
 ),
 weights as (
-    select source, item, sum(fade(moment, $day, 14)) as weight
+    select source, item, sum(time_decay(timestamp, $day, 14)) as weight
     from once_a_user
     group by source, item
 )

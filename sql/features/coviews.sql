@@ -13,7 +13,7 @@ with latest_items as (
         )
     qualify place <= $coview_items
 ),
-weighted as (select *, fade(last_at, $day, 28) as weight from latest_items),
+weighted as (select *, time_decay(last_at, $day, 28) as weight from latest_items),
 viewers as (select item as source, sum(weight) as weight from weighted group by item),
 pairs as (
     select

@@ -3,7 +3,7 @@ select
     part,
     user,
     item,
-    timestamp as moment,
+    timestamp,
     coalesce(text_key(session_id), 0) as session,
     (1000 * dwell_seconds)::bigint as stated_dwell_ms
 from events

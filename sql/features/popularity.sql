@@ -5,10 +5,10 @@ with visitors as (
         item,
         count(*) as visitors,
         count(*) filter (sessions > 1) as returners,
-        sum(fade(last_at, $day, 1)) as day,
-        sum(fade(last_at, $day, 7)) as week,
-        sum(fade(last_at, $day, 28)) as month,
-        sum(fade(last_at, $day, $horizon_days)) as lately,
+        sum(time_decay(last_at, $day, 1)) as day,
+        sum(time_decay(last_at, $day, 7)) as week,
+        sum(time_decay(last_at, $day, 28)) as month,
+        sum(time_decay(last_at, $day, $horizon_days)) as lately,
         min(first_at) as first_at
     from profile
     group by item
@@ -16,7 +16,7 @@ with visitors as (
 weekly as (
     select item, sum(least(views, 10)) as last_week
     from (
-        select item, count(*) as views from views where moment >= $day::date - 7 group by user, item
+        select item, count(*) as views from views where timestamp >= $day::date - 7 group by user, item
     )
     group by item
 ),

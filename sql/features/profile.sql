@@ -7,12 +7,12 @@ with pairs as (
         count(*)::int as views,
         count(distinct visit)::int as sessions,
         coalesce(sum(dwell_ms) filter (dwell_known_at < $day), 0)::bigint as dwell,
-        (sum(fade(moment, $day, $heat_half_life_days)) / 1e9)::float as heat,
-        min(moment) as first_at,
-        max(moment) as last_at,
+        (sum(time_decay(timestamp, $day, $decay_half_life_days)) / 1e9)::float as decayed_views,
+        min(timestamp) as first_at,
+        max(timestamp) as last_at,
         max(visit) as last_visit
     from views
-    where moment < $day
+    where timestamp < $day
     group by user, item
 ),
 latest as (select user, max(last_visit) as latest_visit from pairs group by user),
@@ -29,7 +29,7 @@ counted as (
     select *, count(nullif(is_earlier, false)) over (rows unbounded preceding) as steps from marked
 )
 select
-    user, item, views, sessions, dwell, heat, first_at, last_at,
+    user, item, views, sessions, dwell, decayed_views, first_at, last_at,
     (steps + 1 - last_value(if(is_first, steps, null) ignore nulls) over (rows unbounded preceding))
         ::int as view_order,
     (latest_visit - last_visit + 1)::int as session_order,

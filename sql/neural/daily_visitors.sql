@@ -1,5 +1,5 @@
 -- One row per day and item viewed on it, from some days before the network's first target.
-select epoch_us(moment) // 86400000000 as day, item, count(distinct user) as visitors
+select epoch_us(timestamp) // 86400000000 as day, item, count(distinct user) as visitors
 from views
-where moment >= $targets_from::date - $trend_days::int
+where timestamp >= $targets_from::date - $trend_days::int
 group by all

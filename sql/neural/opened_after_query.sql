@@ -5,7 +5,7 @@ with instants as (
     where event = $view_event and timestamp >= $since
     group by all
 )
-select number as query, item_id, max(searched.timestamp) as moment
+select number as query, item_id, max(searched.timestamp) as timestamp
 from (
     from (select user_id, timestamp, query from searches)
     join queries using (query)

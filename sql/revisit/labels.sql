@@ -1,8 +1,8 @@
 -- One row per profile row whose item was listed in the window from $day: was it revisited then?
 with touched as (
-    select user, item from views where moment >= $day and moment < $until
+    select user, item from views where timestamp >= $day and timestamp < $until
     union
-    select user, item from conversions where moment >= $day and moment < $until
+    select user, item from conversions where timestamp >= $day and timestamp < $until
 )
 select views, sessions, dwell // 1000 as dwell, view_order, session_order, days,
     (touched.user is not null)::int as revisited

@@ -1,6 +1,6 @@
 """A/B tests. These two functions are all that the daily flow needs of them."""
 
-from okaeri.tasks.ab.design import latest_test
+from okaeri.serving.ab_test import latest_test
 from okaeri.workspace import Workspace
 
 
@@ -9,7 +9,7 @@ def required_models(workspace: Workspace) -> set[str]:
     test = latest_test(workspace)
     if test is None or not test.running(workspace.now()):
         return set()
-    return {choice.model for choice in test.choices}
+    return {model_variant.model for model_variant in test.model_variants}
 
 
 def refresh_report(workspace: Workspace) -> None:

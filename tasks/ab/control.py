@@ -6,14 +6,14 @@ import secrets
 from typing import NamedTuple
 
 from okaeri.errors import InputError
-from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH, Choice
-from okaeri.models.version import Manifest, read_manifest
+from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
+from okaeri.models.storage.version import Manifest, read_manifest
+from okaeri.serving.ab_test import ABTest, all_tests, editing_tests
+from okaeri.serving.release_state import serving_version
 from okaeri.sql import connect
-from okaeri.tasks.ab.design import ABTest, all_tests, editing_tests
-from okaeri.tasks.ab.measure import rehearse
+from okaeri.tasks.ab.measure import estimate_power
 from okaeri.tasks.ab.statistics import detectable_lift
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.ledger import serving_version
 from okaeri.workspace import Workspace
 
 
@@ -44,7 +44,7 @@ def start(
 
     events = ingest(workspace).events
     with connect(workspace) as db:
-        primary, traffic, days_seen = rehearse(db, events, days)
+        primary, traffic, days_seen = estimate_power(db, events, days)
     with editing_tests(workspace) as tests:
         _refuse_if_running(workspace, tests)
         test = ABTest(
@@ -79,25 +79,25 @@ def _refuse_if_running(workspace: Workspace, tests: list[ABTest]) -> None:
 
 def _arms(
     manifest: Manifest, control: str | None, treatment: str | None
-) -> tuple[Choice | None, Choice | None]:
+) -> tuple[ModelVariant | None, ModelVariant | None]:
     if control is None and treatment is None:
         model = manifest.default.model
-        if Choice(model, WITH_SEARCH) not in manifest.choices:
+        if ModelVariant(model, WITH_SEARCH) not in manifest.model_variants:
             raise InputError(
                 f"{model} has no variant with search to test. Name the arms, as in "
                 f"`okaeri ab start --control none --treatment {manifest.default}`."
             )
-        return Choice(model, WITHOUT_SEARCH), Choice(model, WITH_SEARCH)
+        return ModelVariant(model, WITHOUT_SEARCH), ModelVariant(model, WITH_SEARCH)
     return _arm(manifest, control), _arm(manifest, treatment)
 
 
-def _arm(manifest: Manifest, name: str | None) -> Choice | None:
+def _arm(manifest: Manifest, name: str | None) -> ModelVariant | None:
     if name is None:
         return manifest.default
     if name == "none":
         return None
-    for choice in manifest.choices:
-        if name in (choice.model, ":".join(choice)):
-            return choice
-    known = ", ".join(map(str, manifest.choices))
+    for model_variant in manifest.model_variants:
+        if name in (model_variant.model, ":".join(model_variant)):
+            return model_variant
+    known = ", ".join(map(str, manifest.model_variants))
     raise InputError(f"The serving version has no {name}. An arm is one of {known}, none.")

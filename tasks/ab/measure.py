@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from okaeri.serving.ab_test import ABTest, Arm, Primary
 from okaeri.sql import Database
-from okaeri.tasks.ab.design import ABTest, Arm, Primary
 from okaeri.tasks.ab.statistics import Sums
 
 MOST_PAGES = 20
@@ -49,7 +49,7 @@ def measure(db: Database, events: Sequence[Path], test: ABTest, exposures: pa.Ta
     return Measures(*facts, totals, daily, exposed=len(exposures))
 
 
-def rehearse(db: Database, events: Sequence[Path], days: int) -> tuple[Primary, Sums, int]:
+def estimate_power(db: Database, events: Sequence[Path], days: int) -> tuple[Primary, Sums, int]:
     """The primary metric that this log allows, its sums over the last days, and how many days."""
     log = _facts(db, events, datetime.min, datetime.max)
     days = min(days, (log["last_day"] - log["first_day"]).days + 1)

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from okaeri.errors import InputError
 from okaeri.files import atomic
+from okaeri.serving.ab_test import ABTest, all_tests
+from okaeri.serving.exposures import Exposures
+from okaeri.serving.release_state import history
 from okaeri.sql import connect
 from okaeri.tasks import tracking
-from okaeri.tasks.ab.design import ABTest, all_tests
-from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.measure import measure
 from okaeri.tasks.ab.page import page_values
 from okaeri.tasks.ab.verdict import Report, judge
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.ledger import history
 from okaeri.tasks.report import render
 from okaeri.tasks.tracking.store import explained
 from okaeri.workspace import Workspace

@@ -8,7 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from okaeri.tasks.ab.design import ABTest, Arm
+from okaeri.serving.ab_test import ABTest, Arm
+from okaeri.serving.release_state import ReleaseEvent
 from okaeri.tasks.ab.measure import Measures
 from okaeri.tasks.ab.statistics import (
     FEWEST_USERS,
@@ -19,7 +20,6 @@ from okaeri.tasks.ab.statistics import (
     decide,
     mismatch_p,
 )
-from okaeri.tasks.ledger import Happening
 
 Verdict = Literal["better", "worse", "too early", "no difference found"]
 
@@ -87,7 +87,9 @@ class Report(BaseModel, frozen=True):
         return self.verdict if self.judged else "no verdict"
 
 
-def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: datetime) -> Report:
+def judge(
+    test: ABTest, measures: Measures, history: Sequence[ReleaseEvent], now: datetime
+) -> Report:
     planned_days = _dates_until(test, test.planned_end)
     days = _dates_until(test, test.end)
     last_day = test.started_at.date() + timedelta(days=days - 1)
@@ -111,10 +113,10 @@ def judge(test: ABTest, measures: Measures, history: Sequence[Happening], now: d
         summary += f" The log begins only on {measures.first_day}: bring back the test's exports."
 
     setbacks = {
-        (happening.at.date(), happening.kind)
-        for happening in history
-        if happening.kind in ("rolled back", "refused", "failed")
-        and test.started_at <= happening.at < test.end
+        (event.at.date(), event.kind)
+        for event in history
+        if event.kind in ("rolled back", "refused", "failed")
+        and test.started_at <= event.at < test.end
     }
     return Report(
         verdict=verdict,

@@ -20,12 +20,12 @@ from okaeri.settings.sources import Source
 from okaeri.sql import connect
 from okaeri.tasks.ingest.attributes import merge
 from okaeri.tasks.ingest.cache import open_cache
+from okaeri.tasks.ingest.logs import Logs
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.parts import Parts, read_parts
 from okaeri.tasks.ingest.reader import Reader
 from okaeri.tasks.ingest.summary import summarise
 from okaeri.tasks.ingest.trimming import trim
-from okaeri.tasks.logs import Logs
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
 

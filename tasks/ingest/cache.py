@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from okaeri.errors import InputError
 from okaeri.files import atomic, remove
-from okaeri.tasks.digests import code_digest, digest
+from okaeri.tasks.runtime.digests import code_digest, digest
 
 Facts = dict[str, Any]
 SETTLED_SECONDS = 2

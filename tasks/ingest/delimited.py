@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from okaeri.errors import InputError
-from okaeri.tasks.ingest.names import EVENT_NAMES
+from okaeri.events import EVENT_NAMES
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, FileTable, distinct, literal
 

@@ -52,14 +52,6 @@ _COLUMNS = {
     "frequency": "freq 頻度",
     "recency": "最新度",
 }
-_EVENTS = {
-    "view": """view view_item views viewed page_view item_view product_view view_product detail
-        product_viewed item_viewed viewed_product detail_page_view view_content pv 閲覧""",
-    "conversion": """conversion purchase purchases purchased transaction buy bought order orders
-        ordered order_completed placed_order purchase_complete cv 購入 注文 コンバージョン""",
-    "click": "click clicks clicked select_item product_click product_clicked クリック",
-}
-EVENT_NAMES = {name: event for event, names in _EVENTS.items() for name in names.split()}
 
 
 def untyped(name: str) -> str:

@@ -15,7 +15,7 @@ from okaeri.tasks.ingest.cache import Entry, Facts, SourceCache, stamp
 from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.reader import UNREADABLE, Reader
-from okaeri.tasks.spread import local_threads, spread_here
+from okaeri.tasks.runtime.parallel import local_threads, thread_map
 from okaeri.workspace import Workspace
 
 _FEW = 10
@@ -95,7 +95,7 @@ def _read_all(
     with ExitStack() as stack:
         for _ in range(threads - 1):
             idle.put(Reader(stack.enter_context(connect(workspace)), parts.reader.timezone))
-        found = spread_here(threads, read, distinct)
+        found = thread_map(threads, read, distinct)
         entries = dict(zip((file.digest for file in distinct), found, strict=True))
     return {file: entries[file.digest] for file in files}
 

@@ -13,9 +13,10 @@ import duckdb
 
 from okaeri import sql
 from okaeri.errors import InputError
+from okaeri.events import EVENT_NAMES
 from okaeri.tasks.ingest.cache import Facts
 from okaeri.tasks.ingest.formats import open_table
-from okaeri.tasks.ingest.names import EVENT_NAMES, OPTIONAL, REQUIRED, fold
+from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, fold
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.table import EXAMPLES, FileTable, literal, quoted, write_parquet
 

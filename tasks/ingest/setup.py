@@ -17,9 +17,9 @@ from okaeri.files import atomic, remove
 from okaeri.settings import Settings
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ingest.logs import Logs
 from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.table import quoted
-from okaeri.tasks.logs import Logs
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
 KINDS = ("events", "searches", "items", "users")

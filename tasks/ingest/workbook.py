@@ -49,8 +49,10 @@ def _text(cell: Any) -> str:
     match cell.value:
         case None:
             return ""
-        case datetime() as moment if moment.time() == time.min and "h" not in cell.number_format:
-            return str(moment.date())
+        case datetime() as timestamp if (
+            timestamp.time() == time.min and "h" not in cell.number_format
+        ):
+            return str(timestamp.date())
         case int() | float() as number if abs(number) >= 10**15:
             return f"{number:E}"  # A spreadsheet has already lost the last digits.
         case int() as number if set(cell.number_format) == {"0"}:

@@ -7,10 +7,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from okaeri.files import atomic
-from okaeri.tasks.backtest import Backtest
-from okaeri.tasks.demo.site import MARK as DEMO_MARK
-from okaeri.tasks.logs import Logs
-from okaeri.tasks.outcome import METRIC_NAMES, Outcome, conclusions, figure, other_metrics
+from okaeri.tasks.evaluation.backtest import Backtest
+from okaeri.tasks.ingest.logs import Logs
+from okaeri.tasks.release.outcome import METRIC_NAMES, Outcome, conclusions, figure, other_metrics
 from okaeri.tasks.report import charts
 from okaeri.workspace import Workspace
 
@@ -29,8 +28,7 @@ def write_backtest_report(workspace: Workspace, backtest: Backtest) -> Path:
 def render(workspace: Workspace, template: str, **values: Any) -> str:
     """A page from `template`.html.jinja, which is here or in tasks/ab."""
     page = _templates().get_template(f"{template}.html.jinja")
-    simulated = (workspace.root / DEMO_MARK).exists()
-    return page.render(workspace=workspace, simulated=simulated, **values)
+    return page.render(workspace=workspace, simulated=workspace.is_simulated, **values)
 
 
 def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:

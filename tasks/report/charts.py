@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from okaeri.models.choice import WITH_SEARCH, WITHOUT_SEARCH
-from okaeri.tasks.backtest import Backtest
-from okaeri.tasks.results import Curve, Evaluation, Score
+from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH
+from okaeri.tasks.evaluation.backtest import Backtest
+from okaeri.tasks.evaluation.results import Curve, Evaluation, Score
 
 HISTORY = "history_"
 MOST_LABELS = 12
@@ -56,9 +56,16 @@ def axis(values: Iterable[float]) -> Axis:
 def featured(evaluation: Evaluation) -> list[Score]:
     """The default model, each pair with and without search, and the best baseline."""
     versus = evaluation.against_baseline
-    pairs = [choice for gain in evaluation.search_gains for choice in (gain.first, gain.second)]
-    by_choice = {score.choice: score for score in evaluation.scores}
-    return [by_choice[choice] for choice in dict.fromkeys([versus.first, *pairs, versus.second])]
+    pairs = [
+        model_variant
+        for gain in evaluation.search_gains
+        for model_variant in (gain.first, gain.second)
+    ]
+    by_choice = {score.model_variant: score for score in evaluation.scores}
+    return [
+        by_choice[model_variant]
+        for model_variant in dict.fromkeys([versus.first, *pairs, versus.second])
+    ]
 
 
 def history_lengths(score: Score) -> list[str]:
@@ -68,7 +75,7 @@ def history_lengths(score: Score) -> list[str]:
 def by_history(evaluation: Evaluation, metric: str) -> LineChart:
     scores = featured(evaluation)
     lengths = history_lengths(scores[0])
-    values = {str(s.choice): [s.slices[name][metric] for name in lengths] for s in scores}
+    values = {str(s.model_variant): [s.slices[name][metric] for name in lengths] for s in scores}
     return LineChart([name.removeprefix(HISTORY) for name in lengths], _lines(values))
 
 
@@ -82,7 +89,7 @@ def losses(curves: Sequence[Curve]) -> dict[str, LineChart]:
     """A chart for each kind of loss."""
     charts = {}
     for name in dict.fromkeys(curve.name for curve in curves):
-        values = {str(curve.choice): curve.values for curve in curves if curve.name == name}
+        values = {str(curve.model_variant): curve.values for curve in curves if curve.name == name}
         epochs = [str(n + 1) for n in range(max(map(len, values.values())))]
         charts[name] = LineChart(epochs, _lines(values))
     return charts

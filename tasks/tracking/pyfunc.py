@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from okaeri.models.core.request import requests_from_frame
 from okaeri.models.recommender import Recommender
-from okaeri.models.request import requests_from_frame
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from okaeri.tasks.ledger import Upload, editing_ledger, read_ledger
-from okaeri.tasks.locks import locked
-from okaeri.tasks.publishing import stored_versions
-from okaeri.tasks.servers import name_on
+from okaeri.serving.release_state import Upload, editing_release_state, read_release_state
+from okaeri.tasks.release.publishing import stored_versions
+from okaeri.tasks.runtime.locks import locked
+from okaeri.tasks.runtime.servers import name_on
 from okaeri.tasks.tracking.runs import Run
 from okaeri.tasks.tracking.store import connect, database_file, explained, own_store, team_address
 from okaeri.workspace import Workspace
@@ -32,8 +32,8 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
     name = name_on(workspace, "mlflow")
     run.client.set_tag(run.id, HOLDS, version)
     if server := team_address():
-        with editing_ledger(workspace) as ledger:
-            ledger.uploads.append(
+        with editing_release_state(workspace) as release_state:
+            release_state.uploads.append(
                 Upload(server=server, experiment=run.experiment, run_id=run.id, version=version)
             )
     with TemporaryDirectory() as scratch:
@@ -62,27 +62,31 @@ def update_registry(workspace: Workspace, erasing: bool = False) -> None:
     client, experiment = connect(workspace)
     name = name_on(workspace, "mlflow")
     with explained(), locked(workspace, "registry"):
-        ledger, stored = read_ledger(workspace), stored_versions(workspace)
+        release_state, stored = read_release_state(workspace), stored_versions(workspace)
         entries = client.search_model_versions(f"name = '{name}'", order_by=["version_number"])
         by_version = {entry.tags.get("version"): entry for entry in entries}
-        if ledger.serving in stored:
-            if ledger.serving not in by_version:
+        if release_state.serving in stored:
+            if release_state.serving not in by_version:
                 # It was published before this store was in use.
                 tags = {"workspace": str(workspace.root)}
                 run_id = client.create_run(
-                    experiment, tags=tags, run_name=ledger.serving
+                    experiment, tags=tags, run_name=release_state.serving
                 ).info.run_id
                 run = Run(client, experiment, run_id)
-                by_version[ledger.serving] = register_version(workspace, run, ledger.serving)
+                by_version[release_state.serving] = register_version(
+                    workspace, run, release_state.serving
+                )
                 client.set_terminated(run_id)
-            client.set_registered_model_alias(name, ALIAS, by_version[ledger.serving].version)
+            client.set_registered_model_alias(
+                name, ALIAS, by_version[release_state.serving].version
+            )
         if server := team_address():
             _prune_uploads(workspace, client, server, experiment, erasing)
         if database_file(workspace).exists():
             with locked(workspace, "mlflow"):
                 own = own_store(workspace)
             experiments = {one.experiment_id for one in own.search_experiments(ViewType.ALL)}
-            for holder in _holders(own, experiments, ledger.deleted):
+            for holder in _holders(own, experiments, release_state.deleted):
                 _delete_copy(own, holder)
 
 
@@ -93,18 +97,26 @@ def _prune_uploads(
 
     The workspace may have been moved since, but it may also be a copy of one that still runs.
     """
-    ledger = read_ledger(workspace)
-    due = [one for one in ledger.uploads if one.server == server and one.version in ledger.deleted]
+    release_state = read_release_state(workspace)
+    due = [
+        one
+        for one in release_state.uploads
+        if one.server == server and one.version in release_state.deleted
+    ]
     left = set()
     # The experiment is named for the workspace's folder, which may have been renamed.
-    for holder in _holders(client, {experiment, *(one.experiment for one in due)}, ledger.deleted):
+    for holder in _holders(
+        client, {experiment, *(one.experiment for one in due)}, release_state.deleted
+    ):
         inherited = any(holder.info.run_id == one.run_id for one in due)
         if holder.data.tags.get("workspace") == str(workspace.root) or (erasing and inherited):
             _delete_copy(client, holder)
         else:
             left.add(holder.info.run_id)
-    with editing_ledger(workspace) as ledger:
-        ledger.uploads = [one for one in ledger.uploads if one not in due or one.run_id in left]
+    with editing_release_state(workspace) as release_state:
+        release_state.uploads = [
+            one for one in release_state.uploads if one not in due or one.run_id in left
+        ]
 
 
 def _holders(client: MlflowClient, experiments: set[str], versions: list[str]) -> list[StoredRun]:

@@ -14,10 +14,10 @@ from urllib.parse import quote, urlencode
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
-from okaeri.models.choice import Choice
-from okaeri.tasks.backtest import Backtest
-from okaeri.tasks.outcome import Outcome
-from okaeri.tasks.results import Difference, Findings, Plan, Score
+from okaeri.models.core.variant import ModelVariant
+from okaeri.tasks.evaluation.backtest import Backtest
+from okaeri.tasks.evaluation.results import Difference, Plan, Score, ValidationResult
+from okaeri.tasks.release.outcome import Outcome
 from okaeri.tasks.tracking.store import connect, explained, ui_url
 from okaeri.workspace import Workspace
 
@@ -30,7 +30,7 @@ class Run:
     client: MlflowClient
     experiment: str
     id: str
-    children: dict[Choice, str] = field(default_factory=dict)
+    children: dict[ModelVariant, str] = field(default_factory=dict)
 
     def log(self, params: Mapping[str, Any], points: Iterable[Point]) -> None:
         now = int(time.time() * 1000)
@@ -40,14 +40,16 @@ class Run:
             params=[Param(name, str(value)) for name, value in params.items()],
         )
 
-    def add_child(self, choice: Choice, params: Mapping[str, Any], points: Iterable[Point]) -> None:
-        tags = {"mlflow.parentRunId": self.id, **choice._asdict()}
-        child = self.client.create_run(self.experiment, run_name=str(choice), tags=tags)
+    def add_child(
+        self, model_variant: ModelVariant, params: Mapping[str, Any], points: Iterable[Point]
+    ) -> None:
+        tags = {"mlflow.parentRunId": self.id, **model_variant._asdict()}
+        child = self.client.create_run(self.experiment, run_name=str(model_variant), tags=tags)
         Run(self.client, self.experiment, child.info.run_id).log(
-            {**params, **choice._asdict()}, points
+            {**params, **model_variant._asdict()}, points
         )
         self.client.set_terminated(child.info.run_id)
-        self.children[choice] = child.info.run_id
+        self.children[model_variant] = child.info.run_id
 
     def describe(self, verdict: str, report: Path) -> None:
         self.client.set_tag(self.id, "mlflow.note.content", verdict)
@@ -58,8 +60,10 @@ class Run:
             return {}
         page = f"{ui}/#/experiments/{self.experiment}/runs/{self.id}"
         links = {"Report": f"{page}/artifacts/report.html", "MLflow run": page}
-        for model in dict.fromkeys(choice.model for choice in self.children):
-            variants = [run for choice, run in self.children.items() if choice.model == model]
+        for model in dict.fromkeys(model_variant.model for model_variant in self.children):
+            variants = [
+                run for model_variant, run in self.children.items() if model_variant.model == model
+            ]
             if len(variants) > 1:
                 query = {"runs": json.dumps(variants), "experiments": json.dumps([self.experiment])}
                 links[f"Compare {model}"] = (
@@ -89,20 +93,20 @@ def parent_run(workspace: Workspace, name: str, **tags: str) -> Iterator[Run]:
 def log_training(run: Run, workspace: Workspace, outcome: Outcome, report: Path) -> None:
     """Parameters, the data's fingerprint, loss curves and every score."""
     run.describe(outcome.verdict(), report)
-    plan, findings = outcome.plan, outcome.findings
-    if plan is None or findings is None:
+    plan, validation = outcome.plan, outcome.validation
+    if plan is None or validation is None:
         run.log({"as_of": outcome.as_of}, [])
         return
-    evaluation = findings.evaluation
-    params = _params(workspace, plan, findings)
+    evaluation = validation.evaluation
+    params = _params(workspace, plan, validation)
     points = [("requests", float(evaluation.requests), 0), ("users", float(evaluation.users), 0)]
     points += _gap("against_baseline", evaluation.against_baseline)
     for gain in evaluation.search_gains:
         points += _gap(f"search_gain/{gain.first.model}", gain)
     for score in evaluation.scores:
-        if score.choice == plan.default:
+        if score.model_variant == plan.default:
             points += [(name, value, 0) for name, value in score.metrics.items()]
-        run.add_child(score.choice, params, _points(score, findings))
+        run.add_child(score.model_variant, params, _points(score, validation))
     run.log(params | {"default": plan.default}, points)
 
 
@@ -111,17 +115,17 @@ def log_backtest(run: Run, workspace: Workspace, backtest: Backtest, report: Pat
     run.describe(backtest.verdict(), report)
     first, last = min(backtest.evaluations), max(backtest.evaluations)
     params = {"first": first, "last": last, "goal": workspace.settings.goal}
-    series: dict[Choice, list[Point]] = {}
+    series: dict[ModelVariant, list[Point]] = {}
     for day, evaluation in backtest.evaluations.items():
         for score in evaluation.scores:
             points = [(name, value, (day - first).days) for name, value in score.metrics.items()]
-            series.setdefault(score.choice, []).extend(points)
-    for choice, points in series.items():
-        run.add_child(choice, params, points)
+            series.setdefault(score.model_variant, []).extend(points)
+    for model_variant, points in series.items():
+        run.add_child(model_variant, params, points)
     run.log(params, [])
 
 
-def _params(workspace: Workspace, plan: Plan, findings: Findings) -> dict[str, Any]:
+def _params(workspace: Workspace, plan: Plan, validation: ValidationResult) -> dict[str, Any]:
     settings = workspace.settings
     windows = {"horizon_days", "targets_from", "searches_from", "searches_until"}
     params = {
@@ -131,24 +135,24 @@ def _params(workspace: Workspace, plan: Plan, findings: Findings) -> dict[str, A
         **plan.final.model_dump(include=windows),
         **settings.model_dump(include={"goal", "seed", "search_timing", "timezone"}),
         **{f"neural.{name}": value for name, value in settings.neural},
-        **{f"epochs.{name.replace(':', '.')}": count for name, count in findings.epochs.items()},
+        **{f"epochs.{name.replace(':', '.')}": count for name, count in validation.epochs.items()},
     }
-    if table := findings.table:
+    if table := validation.table:
         params["revisit.axes"] = f"{table.frequency} x {table.recency}"
         params["revisit.cells"] = f"{len(table.frequency_edges)} x {len(table.recency_edges)}"
     return params
 
 
-def _points(score: Score, findings: Findings) -> list[Point]:
+def _points(score: Score, validation: ValidationResult) -> list[Point]:
     figures = score.metrics | {
-        f"{findings.evaluation.headline}_low": score.headline.low,
-        f"{findings.evaluation.headline}_high": score.headline.high,
+        f"{validation.evaluation.primary_metric}_low": score.primary_metric.low,
+        f"{validation.evaluation.primary_metric}_high": score.primary_metric.high,
     }
     for name, metrics in score.slices.items():
         figures |= {f"{name}/{metric}": value for metric, value in metrics.items()}
     points = [(name, value, 0) for name, value in figures.items()]
-    for curve in findings.curves:
-        if curve.choice == score.choice:
+    for curve in validation.curves:
+        if curve.model_variant == score.model_variant:
             points += [(curve.name, loss, epoch) for epoch, loss in enumerate(curve.values, 1)]
     return points
 

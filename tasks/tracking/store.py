@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from okaeri.errors import OkaeriError
-from okaeri.tasks.locks import locked
-from okaeri.tasks.servers import creating_once, name_on, preferred_port, team_server
+from okaeri.tasks.runtime.locks import locked
+from okaeri.tasks.runtime.servers import creating_once, name_on, preferred_port, team_server
 from okaeri.workspace import Workspace
 
 if TYPE_CHECKING:

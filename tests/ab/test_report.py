@@ -5,13 +5,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from okaeri.app.demo.site import Rewound
+from okaeri.serving.ab_test import ABTest, editing_tests
+from okaeri.serving.exposures import Exposures
+from okaeri.serving.release_state import ReleaseEvent, editing_release_state
 from okaeri.sql import connect
-from okaeri.tasks.ab.design import ABTest, editing_tests
-from okaeri.tasks.ab.exposures import Exposures
 from okaeri.tasks.ab.report import make_report, refresh, report_page, track
-from okaeri.tasks.demo.site import Rewound
 from okaeri.tasks.ingest.setup import create_workspace
-from okaeri.tasks.ledger import Happening, editing_ledger
 from okaeri.tasks.tracking import connect as connect_to_mlflow
 
 TEST = ABTest(
@@ -179,9 +179,11 @@ def test_the_page_marks_setbacks_and_shows_text_as_text(tmp_path):
     events = [(user, "01 10:00", "view", "<script>x</script>") for user in USERS[:40]]
     events += [(user, "01 10:01", "conversion") for user in USERS[:20]]
     workspace = site(tmp_path, events, [(user, "01 10:00") for user in USERS[:40]])
-    with editing_ledger(workspace) as ledger:
+    with editing_release_state(workspace) as release_state:
         for day, kind in enumerate(["refused", "published", "rolled back", "refused"], -1):
-            ledger.history.append(Happening(at=TEST.started_at + timedelta(day), kind=kind))
+            release_state.history.append(
+                ReleaseEvent(at=TEST.started_at + timedelta(day), kind=kind)
+            )
     marks = [(mark.day.day, mark.kind) for mark in make_report(workspace).marks]
     assert marks == [(2, "rolled back"), (3, "refused")]
     page = report_page(workspace, TEST).read_text("utf-8")

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from okaeri.errors import InputError
-from okaeri.tasks.output import write_rows
+from okaeri.tasks.runtime.output import write_rows
 
 ORDINARY = ["007", "-17", "a-b", 'say "hi", twice\nover', "料理", "9007199254740993"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx"]

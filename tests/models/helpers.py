@@ -3,12 +3,12 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from okaeri.models.batch import Batch
-from okaeri.models.catalogue import Catalogue, Shelf
-from okaeri.models.store import DAY
-from okaeri.tasks.features import make_features
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.catalogue import CatalogueSource, ItemCatalogue
+from okaeri.models.storage.tables import DAY
+from okaeri.tasks.evaluation.results import Cut
+from okaeri.tasks.features.build import make_features
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.results import Cut
 from tests.sites import site
 
 START = datetime(2024, 1, 1)
@@ -36,14 +36,14 @@ def features_at(folder, day, events, settings=None, cut=None, **tables):
 
 
 def batch_of(state, *requests):
-    return Batch.of_requests(state, Shelf(state, Catalogue()), requests)
+    return Batch.of_requests(state, ItemCatalogue(state, CatalogueSource()), requests)
 
 
-def profile_of(batch, owner=0):
+def profile_of(batch, request_index=0):
     """By item id, with `days` as of the request."""
-    rows = batch.profile.where(batch.profile.owner == owner).rows
+    rows = batch.profile.where(batch.profile.request_index == request_index).rows
     frame = pd.DataFrame(rows, index=batch.item_ids(rows["item"].astype(int)).to_pylist())
-    frame["days"] = batch.moment[owner] // DAY - frame["last_at"] // DAY
+    frame["days"] = batch.timestamp[request_index] // DAY - frame["last_at"] // DAY
     return frame.drop(columns="item").sort_index()
 
 
@@ -54,8 +54,8 @@ def linked_from(state, table, item_id):
     return {ids[row["item"]]: float(row["probability"]) for row in rows}
 
 
-def listed(recommender, request, *choice):
-    return [row["item_id"] for row in recommender.recommend([request], *choice).lists()[0]]
+def listed(recommender, request, *model_variant):
+    return [row["item_id"] for row in recommender.recommend([request], *model_variant).lists()[0]]
 
 
 def planted_shop(seed=0, visitors=900, days=24):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from okaeri.models.blend import fitting
-from okaeri.models.blend.fitting import Candidates
-from okaeri.models.blend.priors import PRIORS
-from okaeri.models.blend.ranker import Ranker, Term, score_by_fold
+from okaeri.models.ranking import fitting
+from okaeri.models.ranking.fitting import Candidates
+from okaeri.models.ranking.priors import PRIORS
+from okaeri.models.ranking.ranker import Ranker, Term, score_by_fold
 
 
 def candidates(attraction, requests=1_500):
@@ -26,9 +26,9 @@ def test_the_weighted_sum_finds_planted_weights_but_never_holds_views_against_an
 
 
 def test_unknown_users_teach_nothing_so_the_weights_stay_the_goals_prior():
-    strangers = candidates(lambda f: f["seen"])
-    strangers.features["breadth"] = np.zeros(len(strangers.owner), np.float32)
-    nothing = fitting.instructive(strangers)
+    unknown_items = candidates(lambda f: f["seen"])
+    unknown_items.features["breadth"] = np.zeros(len(unknown_items.request_index), np.float32)
+    nothing = fitting.trainable_requests(unknown_items)
     assert fitting.fit_weighted(nothing, "window").terms["seen"].weight == PRIORS["window"]["seen"]
 
 
@@ -47,8 +47,8 @@ def test_a_features_range_is_what_it_spanned_or_wide_if_it_never_varied():
 
 def test_a_search_alone_makes_a_user_known():
     known_by = {"breadth": np.array([0, 0, 1]), "just_searched": np.array([0, 1, 0])}
-    taught = fitting.instructive(Candidates(np.arange(3), np.ones(3, bool), known_by))
-    assert taught.owner.tolist() == [1, 2]
+    taught = fitting.trainable_requests(Candidates(np.arange(3), np.ones(3, bool), known_by))
+    assert taught.request_index.tolist() == [1, 2]
 
 
 def test_each_fold_is_scored_by_its_own_ranker():

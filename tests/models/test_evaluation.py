@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from okaeri.tasks.evaluation.metrics import Ranks, interval
+from okaeri.tasks.evaluation.replay import replay_days
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.metrics import Ranks, interval
-from okaeri.tasks.replay import replay_days
 from tests.models.helpers import at, cut_at, views
 from tests.sites import site
 
@@ -55,6 +55,7 @@ def test_metrics_on_a_worked_example(window):
             "recall_at_1": 0,
             "recall_at_5": (2 / 4 + 0) / 2,
             "recall_at_20": (3 / 4 + 1) / 2,
+            "hit_rate_at_5": 1 / 2,
             "hits_at_5": 2,
             "accuracy": (30 + 1) / ((30 + 12 + 2) + 1),
         }

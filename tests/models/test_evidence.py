@@ -7,16 +7,16 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from okaeri.models.batch import Batch
-from okaeri.models.blend.after_queries import AfterQueries
-from okaeri.models.blend.candidates import TAKEN
-from okaeri.models.choice import Choice
-from okaeri.models.eligibility import Eligibility
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.eligibility import Eligibility
+from okaeri.models.core.ragged import unpair
+from okaeri.models.core.reasons import SENTENCES, Reason
+from okaeri.models.core.request import Request
+from okaeri.models.core.variant import ModelVariant
 from okaeri.models.neural.searches import Searches
-from okaeri.models.ragged import unpair
-from okaeri.models.reasons import SENTENCES, Reason
-from okaeri.models.request import Request
-from okaeri.models.store import write_table
+from okaeri.models.ranking.candidates import TAKEN
+from okaeri.models.retrieval.after_queries import AfterQueries
+from okaeri.models.storage.tables import write_table
 from tests.models.helpers import at, linked_from, planted_shop
 from tests.sites import site, train
 
@@ -46,11 +46,13 @@ def models(tmp_path_factory):
 def evidence(models, **request):
     """A row for each candidate, by its id. Another request comes first, and must change nothing."""
     batch = Batch.of_requests(
-        models.state, models.shelf, [Request(user_id="u1"), Request(**request)]
+        models.state, models.catalogue, [Request(user_id="u1"), Request(**request)]
     )
-    found, _ = models.model(Choice("blend", "with-search")).evidence(batch, Eligibility(batch))
+    found, _ = models.model(ModelVariant("blend", "with-search")).evidence(
+        batch, Eligibility(batch)
+    )
     rows = pd.DataFrame(found.features, index=batch.item_ids(found.item).to_pylist())
-    return rows.assign(reason=found.reason, proposers=found.proposers)[found.owner == 1]
+    return rows.assign(reason=found.reason, proposers=found.proposers)[found.request_index == 1]
 
 
 def test_a_seen_item_is_described_by_its_profile_and_by_its_visitors(models):
@@ -61,7 +63,7 @@ def test_a_seen_item_is_described_by_its_profile_and_by_its_visitors(models):
         "views": log(3),
         "sessions": log(2),
         "dwell": log1p(120 / 10),
-        "heat": log1p(10 * (0.5 ** (8 / 28) + 2 * 0.5 ** (3 / 28))),
+        "decayed_views": log1p(10 * (0.5 ** (8 / 28) + 2 * 0.5 ** (3 / 28))),
         "view_order": 1 / 2,
         "days": log1p(3 - minute),
         "bought": 1,
@@ -113,11 +115,11 @@ def test_the_networks_evidence_is_the_chance_that_it_serves(models):
 
 
 def test_the_networks_chances_stay_finite_however_sure_it_is(models):
-    neural = models.model(Choice("neural", "with-search"))
-    batch = Batch.of_requests(models.state, models.shelf, [Request(user_id="me")])
-    wishes = neural.wishes(batch, neural.searches(batch))
-    certain = wishes._replace(vector=1e4 * wishes.vector)
-    best, _ = neural.line_up(np.arange(9)).best(certain, Eligibility(batch), 9)
+    neural = models.model(ModelVariant("neural", "with-search"))
+    batch = Batch.of_requests(models.state, models.catalogue, [Request(user_id="me")])
+    embeddings = neural.embeddings(batch, neural.searches(batch))
+    certain = embeddings._replace(vector=1e4 * embeddings.vector)
+    best, _ = neural.index_items(np.arange(9)).best(certain, Eligibility(batch), 9)
     assert best.score.sum() == pytest.approx(1, abs=0.01)
 
 

@@ -5,12 +5,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from okaeri.models.blend.model import Blend
-from okaeri.models.request import Request
-from okaeri.models.store import Table
-from okaeri.tasks.learning import learn_model
-from okaeri.tasks.network import make_examples, read_examples
-from okaeri.tasks.past import CRAWLER_EVENTS
+from okaeri.models.core.request import Request
+from okaeri.models.ranking.blend import Blend
+from okaeri.models.storage.tables import Table
+from okaeri.tasks.features.past import CRAWLER_EVENTS
+from okaeri.tasks.training.learning import learn_model
+from okaeri.tasks.training.network import make_examples, read_examples
 from tests.models.helpers import at, batch_of, features_at, linked_from, profile_of, views
 
 SIX = ["views", "sessions", "dwell", "view_order", "session_order", "days"]
@@ -77,7 +77,7 @@ def test_in_a_log_of_dates_a_day_is_a_visit_and_identical_rows_are_repeat_views(
 
 def test_the_cut_and_the_year_before_it_bound_what_is_observed(tmp_path):
     times = {"older": at(35, -0.01), "first": at(35), "last": at(400, -0.01), "future": at(400)}
-    events = views(*(("u", item, moment) for item, moment in times.items()))
+    events = views(*(("u", item, timestamp) for item, timestamp in times.items()))
     assert list(profile(features_at(tmp_path, at(400), events)).index) == ["first", "last"]
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from okaeri.models.request import Request
+from okaeri.models.core.request import Request
 from tests.models.helpers import at, batch_of, features_at, profile_of, views
 
 MIDNIGHT = 24 * 60
@@ -42,11 +42,11 @@ def test_folding_in_newer_events_equals_the_sql(tmp_path_factory, rows, has_dwel
     ]
     folded = batch_of(earlier, *requests)
     computed = batch_of(later, *(Request(user_id=user) for user in USERS))
-    for owner in range(len(USERS)):
-        ours = profile_of(folded, owner)
-        ours["heat"] *= 0.5 ** (1 / earlier.facts.heat_half_life_days)
-        pd.testing.assert_frame_equal(ours, profile_of(computed, owner), check_dtype=False)
-    assert folded.history.owner.tolist() == computed.history.owner.tolist()
+    for request_index in range(len(USERS)):
+        ours = profile_of(folded, request_index)
+        ours["decayed_views"] *= 0.5 ** (1 / earlier.facts.decay_half_life_days)
+        pd.testing.assert_frame_equal(ours, profile_of(computed, request_index), check_dtype=False)
+    assert folded.history.request_index.tolist() == computed.history.request_index.tolist()
     assert folded.item_ids(folded.history.rows["item"]) == computed.item_ids(
         computed.history.rows["item"]
     )

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from okaeri.flows.learn import try_out
-from okaeri.models.blend.model import fold_of
-from okaeri.models.blend.ranker import read_rankers
-from okaeri.models.request import Request
+from okaeri.flows.learn import fit_and_evaluate
+from okaeri.models.core.request import Request
+from okaeri.models.ranking.blend import fold_of
+from okaeri.models.ranking.ranker import read_rankers
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.plan import plan_run
 from tests.models.helpers import at, planted_shop
 from tests.sites import site, train
 
@@ -27,7 +27,7 @@ def run(folder, events, searches):
 
 
 def all_lists(recommender):
-    return {c: recommender.recommend(REQUESTS, *c).lists() for c in recommender.choices}
+    return {c: recommender.recommend(REQUESTS, *c).lists() for c in recommender.model_variants}
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +35,8 @@ def reference(tmp_path_factory):
     return run(tmp_path_factory.mktemp("reference"), EVENTS, SEARCHES)
 
 
-def first_pick_recall(findings, model, variant):
-    score = next(s for s in findings.evaluation.scores if s.choice == (model, variant))
+def first_pick_recall(validation, model, variant):
+    score = next(s for s in validation.evaluation.scores if s.model_variant == (model, variant))
     return score.slices["history_0"]["recall_at_5"]
 
 
@@ -49,14 +49,14 @@ def test_neither_row_order_nor_anything_from_the_as_of_date_on_changes_any_outpu
         )
         return pd.concat([rows[rows.timestamp < AS_OF], at_the_cut]).sample(frac=1, random_state=1)
 
-    recommender, findings = run(
+    recommender, validation = run(
         tmp_path,
         another_future(EVENTS, item_id="unheard of"),
         another_future(SEARCHES, query="ξένος"),
     )
     assert all_lists(recommender) == all_lists(reference[0])
     assert recommender.user_ids() == reference[0].user_ids()
-    assert findings == reference[1]
+    assert validation == reference[1]
 
 
 def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(reference, tmp_path):
@@ -69,7 +69,7 @@ def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(r
     changed = EVENTS.assign(item_id=EVENTS.item_id.mask(held_out, "b0" + EVENTS.item_id.str[-1]))
     workspace = site(tmp_path, changed, SETTINGS, searches=SEARCHES)
     logs = ingest(workspace)
-    trial = try_out(workspace, logs, plan_run(workspace, logs, AS_OF.date()))
+    trial = fit_and_evaluate(workspace, logs, plan_run(workspace, logs, AS_OF.date()))
 
     learned = [
         f
@@ -90,22 +90,24 @@ def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(r
 
 @pytest.mark.parametrize("model", ["neural", "blend"])
 def test_searches_help_new_visitors_on_planted_data(reference, model):
-    findings = reference[1]
-    assert first_pick_recall(findings, model, "with-search") > 0.95
-    assert first_pick_recall(findings, model, "without-search") < 0.35
-    assert all(gain.interval.low > 0 for gain in findings.evaluation.search_gains)
+    validation = reference[1]
+    assert first_pick_recall(validation, model, "with-search") > 0.95
+    assert first_pick_recall(validation, model, "without-search") < 0.35
+    assert all(gain.interval.low > 0 for gain in validation.evaluation.search_gains)
 
 
 def test_searches_shuffled_among_users_do_not_help_and_never_touch_the_other_variant(
     reference, tmp_path
 ):
     shuffled = SEARCHES.assign(query=np.random.default_rng(0).permutation(SEARCHES["query"]))
-    recommender, findings = run(tmp_path, EVENTS, shuffled)
-    assert first_pick_recall(findings, "neural", "with-search") < 0.35
-    assert all(gain.interval.low < 0 for gain in findings.evaluation.search_gains)
+    recommender, validation = run(tmp_path, EVENTS, shuffled)
+    assert first_pick_recall(validation, "neural", "with-search") < 0.35
+    assert all(gain.interval.low < 0 for gain in validation.evaluation.search_gains)
     ours, theirs = all_lists(recommender), all_lists(reference[0])
-    for choice in ours:
-        assert (ours[choice] == theirs[choice]) == (choice.variant != "with-search")
+    for model_variant in ours:
+        assert (ours[model_variant] == theirs[model_variant]) == (
+            model_variant.variant != "with-search"
+        )
 
 
 def test_no_query_is_stored_in_a_version(reference):

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from okaeri.models.neural import network, network_training, training
-from okaeri.models.neural.examples import Lessons
+from okaeri.models.neural.examples import NextItemDataset
 from okaeri.models.neural.searches import Searches
 from okaeri.models.neural.trend import Trend
-from okaeri.models.store import DAY, MINUTE, NEVER
+from okaeri.models.storage.tables import DAY, MINUTE, NEVER
 from okaeri.settings.models import Neural
-from okaeri.tasks.network import make_examples, read_examples
+from okaeri.tasks.training.network import make_examples, read_examples
 from tests.models.helpers import at, features_at, views
 
 
@@ -58,11 +58,11 @@ def test_the_forward_pass_on_one_number_an_item():
         "repeat_bias": np.arange(9.0, 0, -1),
     }
     history = np.array([[4, 5, 6, 5, *[-1] * 6]])
-    situation = network.Situation(history, None, np.zeros((1, 0), int))
+    inputs = network.NetworkInputs(history, None, np.zeros((1, 0), int))
     vectors = np.array([[1.0, 2, 3, 2, *[99] * 6]])[..., None]
-    wish, following, bonus = network.forward(np, weights, situation, vectors)
+    user_vector, following, bonus = network.forward(np, weights, inputs, vectors)
     hidden = 0.5 + 2 + 10 * 1 + 100 * 2
-    assert (wish.item(), following.item()) == pytest.approx((2 * hidden, 1 + 0.01 * hidden))
+    assert (user_vector.item(), following.item()) == pytest.approx((2 * hidden, 1 + 0.01 * hidden))
     assert bonus.tolist() == [[9, 9, 8, 9, *[0] * 6]]
 
 
@@ -70,7 +70,7 @@ def lessons_of(folder, rows, as_published=False, **tables):
     features = features_at(folder, at(15), views(*rows), **tables)
     examples, state = make_examples(features), features.state()
     trend = Trend(dict(np.load(examples / "visits.npz")), len(state.items), state.cut)
-    return Lessons(read_examples(examples), state, None, trend, as_published, seed=0)
+    return NextItemDataset(read_examples(examples), state, None, trend, as_published, seed=0)
 
 
 WALK = [("u", item, at(day)) for day, item in zip((0, 7, 14, 14.5), "abac", strict=True)]
@@ -88,40 +88,42 @@ def test_only_an_item_that_is_met_twice_has_a_vector_of_its_own(tmp_path):
 
 def test_the_loss_is_that_of_the_served_scores_without_the_item_on_screen(tmp_path):
     items = {"item_id": list("abcd"), "colour": ["red", "blue"] * 2}
-    lessons = lessons_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))], items=items)
+    dataset = lessons_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))], items=items)
     shapes = {
-        n: (shape, 0.2) for n, (shape, _) in network_training._shapes(lessons, Neural()).items()
+        n: (shape, 0.2) for n, (shape, _) in network_training._shapes(dataset, Neural()).items()
     }
     learner = network_training._NetworkLearner(shapes, [], 1, 0).eval()
-    served = network_training._for_serving(learner.arrays(), lessons)
-    everything = lessons(np.arange(len(lessons.weight)))
-    situation, vectors = everything.situation, served["item_vector"][:, :-1]
+    served = network_training._for_serving(learner.arrays(), dataset)
+    everything = dataset(np.arange(len(dataset.weight)))
+    inputs, vectors = everything.inputs, served["item_vector"][:, :-1]
 
-    wish, following, bonus = network.forward(np, served, situation, vectors[situation.history])
-    scores = wish @ vectors.T + served["item_bias"] + following * everything.trend[everything.day]
-    for row, history in enumerate(situation.history):
+    user_vector, following, bonus = network.forward(np, served, inputs, vectors[inputs.history])
+    scores = (
+        user_vector @ vectors.T + served["item_bias"] + following * everything.trend[everything.day]
+    )
+    for row, history in enumerate(inputs.history):
         scores[row, history[history >= 0]] += bonus[row, history >= 0]
         scores[row, history[:1][history[:1] >= 0]] = -np.inf
     losses = np.log(np.exp(scores).sum(1)) - scores[np.arange(len(scores)), everything.target]
     with torch.no_grad():
         loss = learner._loss(training._as_tensors(everything))
-    assert loss.item() == pytest.approx(np.average(losses, weights=lessons.weight), rel=1e-4)
+    assert loss.item() == pytest.approx(np.average(losses, weights=dataset.weight), rel=1e-4)
     np.testing.assert_allclose(served["item_vector"][:, -1], everything.trend[-1])
 
 
 def test_sampled_choices_hold_every_target_and_know_their_chance_of_being_drawn(tmp_path):
-    lessons = lessons_of(tmp_path, [(f"u{n}", f"i{n}", at(1)) for n in range(2_000)])
-    lesson = lessons(np.arange(8))
-    assert set(lesson.target) <= set(lesson.choices)
-    np.testing.assert_allclose(np.exp(lesson.log_inclusion), 1 - (1 - 1 / 2_000) ** (512 + 8))
-    assert len(lesson.choices) == pytest.approx(2_000 * np.exp(lesson.log_inclusion[0]), rel=0.1)
+    dataset = lessons_of(tmp_path, [(f"u{n}", f"i{n}", at(1)) for n in range(2_000)])
+    batch = dataset(np.arange(8))
+    assert set(batch.target) <= set(batch.choices)
+    np.testing.assert_allclose(np.exp(batch.log_inclusion), 1 - (1 - 1 / 2_000) ** (512 + 8))
+    assert len(batch.choices) == pytest.approx(2_000 * np.exp(batch.log_inclusion[0]), rel=0.1)
 
 
 def test_a_lesson_has_its_histories_items_even_if_none_was_drawn(tmp_path):
     crowd = [(f"u{n}", f"i{n}", at(1)) for n in range(20_000)]
-    lessons = lessons_of(tmp_path, [("u", "a", at(0)), *crowd, ("u", "i1", at(2))])
-    lesson = lessons(np.array([len(lessons.weight) - 1]))
-    assert lesson.item_rows[lesson.situation.history[0, 0]] == lessons.item_row[0] > 0
+    dataset = lessons_of(tmp_path, [("u", "a", at(0)), *crowd, ("u", "i1", at(2))])
+    batch = dataset(np.array([len(dataset.weight) - 1]))
+    assert batch.item_rows[batch.inputs.history[0, 0]] == dataset.item_row[0] > 0
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

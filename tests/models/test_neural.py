@@ -4,18 +4,18 @@ import pytest
 import torch
 
 from okaeri.errors import OkaeriError
-from okaeri.models.choice import Choice
+from okaeri.models.core.request import Request
+from okaeri.models.core.state import microseconds
+from okaeri.models.core.variant import ModelVariant
 from okaeri.models.neural import encoder, encoder_training, tokens
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.training import Learner
 from okaeri.models.neural.user_vector import pool
 from okaeri.models.neural.weights import Training, read_weights
 from okaeri.models.recommender import Recommender
-from okaeri.models.request import Request
-from okaeri.models.state import microseconds
 from okaeri.settings.models import Neural
-from okaeri.tasks.network import fit_network, make_examples
-from okaeri.tasks.searches import encode_searches, fit_encoder
+from okaeri.tasks.training.network import fit_network, make_examples
+from okaeri.tasks.training.searches import encode_searches, fit_encoder
 from tests.models.helpers import at, batch_of, features_at, listed, planted_shop, views
 from tests.sites import site, train
 
@@ -83,7 +83,10 @@ def search_log(folder, timing, **cut):
 
 
 def days_of(searches):
-    return [round((moment - microseconds(at(0))) / 864e8, 2) for moment in searches.moment.tolist()]
+    return [
+        round((timestamp - microseconds(at(0))) / 864e8, 2)
+        for timestamp in searches.timestamp.tolist()
+    ]
 
 
 def test_live_timing_sees_the_thirty_days_strictly_before_each_moment(tmp_path):
@@ -105,19 +108,19 @@ def test_frozen_timing_takes_a_requests_searches_only_from_a_user_without_a_vect
     assert days_of(log.of_batch(batch_of(state, Request(user_id="v", searches=own)))) == [36]
 
 
-@pytest.mark.parametrize(("recipe", "sharpness"), [("default", 10), ("paper", 1)])
-def test_only_the_default_recipe_sharpens_the_encoders_cosines(recipe, sharpness, monkeypatch):
+@pytest.mark.parametrize(("recipe", "logit_scale"), [("default", 10), ("paper", 1)])
+def test_only_the_default_recipe_sharpens_the_encoders_cosines(recipe, logit_scale, monkeypatch):
     learners = []
     monkeypatch.setattr(encoder_training, "fit", lambda learner, *_: learners.append(learner))
     pairs = np.array([[0, 1]])
     encoder_training.train_encoder(["a", "b"], pairs, pairs, Neural(recipe=recipe), seed=0)
-    assert learners[0].sharpness == sharpness
+    assert learners[0].logit_scale == logit_scale
 
 
 def test_the_papers_recipe_has_none_of_the_additions_and_still_learns(tmp_path):
     events, searches = planted_shop()
     settings = {"search_timing": "live", "neural": {"recipe": "paper", "max_epochs": 4}}
-    recommender, findings = train(
+    recommender, validation = train(
         site(tmp_path, events, settings, searches=searches), models=["neural"]
     )
     weights = read_weights(recommender.parts["neural-with-search"])
@@ -126,7 +129,7 @@ def test_the_papers_recipe_has_none_of_the_additions_and_still_learns(tmp_path):
         "from_user",
         "from_search",
     }
-    assert {curve.name for curve in findings.curves if "encoder" in curve.name} <= {
+    assert {curve.name for curve in validation.curves if "encoder" in curve.name} <= {
         "encoder_next_query_loss",
         "encoder_language_model_loss",
     }
@@ -165,9 +168,9 @@ def test_two_processes_train_one_network(tmp_path):
     losses = Training.read(folder).curves["training_loss"]
     assert len(losses) == 4
     assert losses[-1] < losses[0]
-    choice = Choice("neural", "without-search")
+    model_variant = ModelVariant("neural", "without-search")
     recommender = Recommender(
-        {"state": features.state_folder, choice.part: folder}, [choice], choice
+        {"state": features.state_folder, model_variant.part: folder}, [model_variant], model_variant
     )
     assert sorted(listed(recommender, Request(user_id="new", k=3, item_id="b20"))) == [
         "b21",

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import okaeri.sql
-from okaeri.models.request import Request
-from okaeri.models.version import stamps
+from okaeri.models.core.request import Request
+from okaeri.models.storage.version import stamps
+from okaeri.tasks.features.past import open_past
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, candidates
-from okaeri.tasks.past import open_past
 from tests.models.helpers import at, listed, views
 from tests.sites import site, train
 
@@ -43,9 +43,9 @@ def test_every_model_answers(tmp_path, name):
     log = ODD_LOGS[name]
     settings = {"neural": {"max_epochs": 1}} | log.get("settings", {})
     recommender, _ = train(site(tmp_path, **log | {"settings": settings}))
-    for choice in recommender.choices:
+    for model_variant in recommender.model_variants:
         for request in (Request(user_id="u1"), Request(user_id="new", searches=[{"query": "y"}])):
-            assert set(listed(recommender, request, *choice)) == set(log["events"].item_id)
+            assert set(listed(recommender, request, *model_variant)) == set(log["events"].item_id)
 
 
 def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(tmp_path):
@@ -58,7 +58,7 @@ def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(
         claimed = {word for kind, name in ours for word in candidates(kind, name, words)}
         return dict.fromkeys((word for word in words if word not in claimed), "x")
 
-    areas = ["area", "kind", "level", "number", "part", "popularity", "events", "moment"]
+    areas = ["area", "kind", "level", "number", "part", "popularity", "events", "position"]
     workspace = site(
         tmp_path,
         pd.concat([ORDERS.assign(event="view"), ORDERS.assign(event="conversion")]),

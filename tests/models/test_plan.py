@@ -1,7 +1,7 @@
 import pytest
 
 from okaeri.errors import InputError
-from okaeri.tasks import plan as planning
+from okaeri.tasks.features import plan as planning
 from okaeri.tasks.ingest import ingest
 from tests.models.helpers import at, views
 from tests.sites import site
@@ -44,7 +44,12 @@ def test_a_frozen_window_is_not_widened_past_the_searches(tmp_path):
 
 def test_models_bring_what_they_need_and_the_baselines(tmp_path):
     made = plan(tmp_path, 9, models=["revisit"])
-    assert {choice.model for choice in made.choices} == {"revisit", "popular", "recent", "frequent"}
+    assert {model_variant.model for model_variant in made.model_variants} == {
+        "revisit",
+        "popular",
+        "recent",
+        "frequent",
+    }
     assert made.default == ("revisit", "smoothed")
     assert plan(tmp_path, 9, models=["blend"]).of("neural") == [("neural", "without-search")]
 

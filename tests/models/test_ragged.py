@@ -3,24 +3,24 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from okaeri.models.ragged import best_first, leading, sorting
-from okaeri.models.store import Table, join_tables, write_table
+from okaeri.models.core.ragged import best_first, leading, sorting
+from okaeri.models.storage.tables import Table, join_tables, write_table
 
 scores = st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0])
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), scores, scores)))
 def test_best_first_is_a_stable_sort_by_owner_then_falling_scores(rows):
-    owner, first, second = np.array(rows).reshape(-1, 3).T
-    expected = sorted(range(len(rows)), key=lambda at: (owner[at], -first[at], -second[at]))
-    assert best_first(owner.astype(int), first, second).tolist() == expected
+    request_index, first, second = np.array(rows).reshape(-1, 3).T
+    expected = sorted(range(len(rows)), key=lambda at: (request_index[at], -first[at], -second[at]))
+    assert best_first(request_index.astype(int), first, second).tolist() == expected
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(-2, 2))).map(sorted), st.integers(1, 3))
 def test_a_row_leads_if_too_few_of_its_owners_rows_beat_it(rows, most):
-    owner, score = np.array(rows, int).reshape(-1, 2).T
-    beaten_by = [((owner == o) & (score > s)).sum() for o, s in rows]
-    assert leading(owner, score, most).tolist() == [count < most for count in beaten_by]
+    request_index, score = np.array(rows, int).reshape(-1, 2).T
+    beaten_by = [((request_index == o) & (score > s)).sum() for o, s in rows]
+    assert leading(request_index, score, most).tolist() == [count < most for count in beaten_by]
 
 
 @given(st.lists(st.sampled_from([0, 1, 2**60, 2**61, 2**62, 2**63 - 1])))

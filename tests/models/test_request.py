@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from okaeri.models.request import Request
+from okaeri.models.core.request import Request
 from okaeri.tasks.ingest import ingest
 from tests.models.helpers import at, listed, views
 from tests.sites import site, train

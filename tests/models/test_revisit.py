@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from okaeri.models.choice import Choice
-from okaeri.models.reasons import Reason
+from okaeri.models.core.reasons import Reason
+from okaeri.models.core.request import Request
+from okaeri.models.core.variant import ModelVariant
 from okaeri.models.recommender import Recommender
-from okaeri.models.request import Request
 from okaeri.models.revisit import axes
 from okaeri.models.revisit.smoothing import STEP, smooth
 from okaeri.models.revisit.table import RevisitTable
-from okaeri.tasks.revisit import count_revisits, label_window, smooth_counts
+from okaeri.tasks.training.revisit import count_revisits, label_window, smooth_counts
 from tests.models.helpers import at, features_at, listed, views
 
 PINNED = {
@@ -124,8 +124,10 @@ def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path)
         tmp_path, at(5), events, settings, {"horizon_days": 1}, items=items, searches=searches
     )
     table = smooth_counts(features.workspace, count_revisits(features))
-    choice = Choice("revisit", "smoothed")
-    recommender = Recommender({"state": features.state_folder, "revisit": table}, [choice], choice)
+    model_variant = ModelVariant("revisit", "smoothed")
+    recommender = Recommender(
+        {"state": features.state_folder, "revisit": table}, [model_variant], model_variant
+    )
 
     expected = ["twice", "long", "later", "short", "last", "coviewed", "near", "in city", "hit"]
     assert listed(recommender, Request(user_id="u")) == expected
@@ -134,8 +136,8 @@ def test_a_list_is_seen_then_coviewed_then_searched_areas_then_popular(tmp_path)
 
 
 def baseline(features, name):
-    choice = Choice(name, "default")
-    return Recommender({"state": features.state_folder}, [choice], choice)
+    model_variant = ModelVariant(name, "default")
+    return Recommender({"state": features.state_folder}, [model_variant], model_variant)
 
 
 def test_recent_and_frequent_order_seen_items_by_their_names_and_ties_by_visitors(tmp_path):

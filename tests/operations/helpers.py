@@ -10,8 +10,8 @@ from datetime import date, timedelta
 import pandas as pd
 import psutil
 
-from okaeri.tasks.demo import simulate
-from okaeri.tasks.serving.frames import Recommender
+from okaeri.app.demo import simulate
+from okaeri.serving.recommender import Recommender
 from okaeri.workspace import Workspace
 from tests.service.helpers import eventually, okaeri
 

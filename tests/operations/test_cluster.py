@@ -14,11 +14,12 @@ import pytest
 from distributed import Client
 
 from okaeri.errors import OkaeriError
-from okaeri.models.version import stamps, write_version
-from okaeri.tasks import cluster, features
-from okaeri.tasks.ledger import editing_ledger
-from okaeri.tasks.serving.frames import Recommender
-from okaeri.tasks.spread import spread
+from okaeri.models.storage.version import stamps, write_version
+from okaeri.serving.recommender import Recommender
+from okaeri.serving.release_state import editing_release_state
+from okaeri.tasks.features import build as features
+from okaeri.tasks.runtime import cluster
+from okaeri.tasks.runtime.parallel import parallel_map
 from tests.models.helpers import planted_shop
 from tests.service.helpers import eventually
 from tests.sites import site, train
@@ -27,8 +28,8 @@ EVENTS, SEARCHES = planted_shop()
 SETTINGS = {"search_timing": "live", "neural": {"max_epochs": 1}}
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 DIE_HALFWAY = """
-import okaeri.tasks.features, signal
-okaeri.tasks.features.write_table = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
+import okaeri.tasks.features.build, signal
+okaeri.tasks.features.build.write_table = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
 """
 
 
@@ -63,10 +64,10 @@ def published(workspace):
     """The files of a new version, and everyone's lists from it."""
     models, _ = train(workspace)
     write_version(
-        workspace.versions / "v1", models.parts, models.as_of, models.choices, models.default
+        workspace.versions / "v1", models.parts, models.as_of, models.model_variants, models.default
     )
-    with editing_ledger(workspace) as ledger:
-        ledger.serving = "v1"
+    with editing_release_state(workspace) as release_state:
+        release_state.serving = "v1"
     return stamps(models.parts), Recommender(workspace).recommend_all(5)
 
 
@@ -92,7 +93,7 @@ def test_a_cluster_that_loses_a_worker_makes_the_same_version_and_lists_as_one_m
 def test_a_worker_that_cannot_see_the_workspace_is_refused(client, tmp_path):
     elsewhere = replace(on(client.scheduler.address, tmp_path), root=tmp_path / "not shared")
     with pytest.raises(OkaeriError, match=r"needs .* the workspace at .*not shared"):
-        list(spread(elsewhere, abs, [1]))
+        list(parallel_map(elsewhere, abs, [1]))
 
 
 def test_a_scheduler_that_is_down_gets_one_line(tmp_path, monkeypatch):
@@ -101,4 +102,4 @@ def test_a_scheduler_that_is_down_gets_one_line(tmp_path, monkeypatch):
         silent.bind(("127.0.0.1", 0))
         workspace = on(f"tcp://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
         with pytest.raises(OkaeriError, match="No Dask scheduler with a worker answers"):
-            list(spread(workspace, abs, [1]))
+            list(parallel_map(workspace, abs, [1]))

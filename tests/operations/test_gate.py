@@ -2,9 +2,15 @@ from datetime import date, timedelta
 
 import pytest
 
-from okaeri.models.choice import Choice
-from okaeri.tasks.gate import Volume, check_day, check_scores, objections
-from okaeri.tasks.results import Difference, Evaluation, Findings, Interval, Score
+from okaeri.models.core.variant import ModelVariant
+from okaeri.tasks.evaluation.results import (
+    Difference,
+    Evaluation,
+    Interval,
+    Score,
+    ValidationResult,
+)
+from okaeri.tasks.release.gate import Volume, check_day, check_scores, objections
 
 SUNDAY = date(2026, 3, 1)
 
@@ -52,11 +58,11 @@ def test_the_last_day_is_judged_by_the_same_weekday(volumes, passed, finding):
 
 
 def findings_with(mrr, low, high):
-    model, baseline = Choice("revisit", "smoothed"), Choice("popular", "default")
+    model, baseline = ModelVariant("revisit", "smoothed"), ModelVariant("popular", "default")
     score = Score(
-        choice=model,
+        model_variant=model,
         baseline=False,
-        headline=Interval(value=0.1, low=0, high=1),
+        primary_metric=Interval(value=0.1, low=0, high=1),
         metrics={"mrr": mrr},
         slices={},
         slots={},
@@ -64,7 +70,7 @@ def findings_with(mrr, low, high):
     )
     gap = Interval(value=(low + high) / 2, low=low, high=high)
     evaluation = Evaluation(
-        headline="mrr",
+        primary_metric="mrr",
         requests=9,
         users=9,
         scores=[score],
@@ -72,7 +78,7 @@ def findings_with(mrr, low, high):
         search_gains=[],
         samples=[],
     )
-    return Findings(evaluation=evaluation)
+    return ValidationResult(evaluation=evaluation)
 
 
 def test_only_an_interval_wholly_below_zero_loses_to_the_baseline():

@@ -9,17 +9,18 @@ import mlflow
 import pandas as pd
 import pytest
 
+from okaeri.app.demo.site import Rewound
 from okaeri.app.status import read_status
 from okaeri.errors import InputError, OkaeriError
 from okaeri.flows import daily
 from okaeri.flows.backtest import run_backtest
-from okaeri.flows.train import Order, run_training
-from okaeri.tasks import erasure, gate, publishing, schedule
-from okaeri.tasks.demo.site import Rewound
+from okaeri.flows.train import TrainParameters, run_training
+from okaeri.serving.event_store import EventStore, Posting
+from okaeri.serving.release_state import serving_version
+from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.ledger import serving_version
-from okaeri.tasks.plan import plan_run
-from okaeri.tasks.serving.posted import Posted, Posting
+from okaeri.tasks.release import erasure, gate, publishing
+from okaeri.tasks.runtime import schedule
 from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import update_registry
 from okaeri.workspace import Workspace
@@ -30,7 +31,7 @@ FIRST = f"{AS_OF}.1"
 
 
 def train(workspace, as_of=None, **options):
-    return run_training(workspace, Order(as_of, ("revisit",), **options))
+    return run_training(workspace, TrainParameters(as_of, ("revisit",), **options))
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +58,9 @@ def test_mlflow_has_a_child_run_for_each_model_and_variant(original):
     parent = client.get_run(champion(workspace).run_id)
     children = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
     by_choice = {(run.data.tags["model"], run.data.tags["variant"]): run for run in children}
-    assert set(by_choice) == set(outcome.plan.choices)
-    for score in outcome.findings.evaluation.scores:
-        logged = by_choice[score.choice].data
+    assert set(by_choice) == set(outcome.plan.model_variants)
+    for score in outcome.validation.evaluation.scores:
+        logged = by_choice[score.model_variant].data
         assert logged.metrics["recall_at_5"] == score.metrics["recall_at_5"]
         assert logged.metrics["accuracy"] == score.metrics["accuracy"]
         assert logged.metrics["unseen/mrr"] == score.slices["unseen"]["mrr"]
@@ -154,7 +155,7 @@ def test_a_missing_day_is_refused_until_forced(workspace):
 
 
 def test_even_a_refused_run_drops_old_posted_searches(workspace):
-    long_ago = Posted(Rewound.to(workspace, AS_OF))
+    long_ago = EventStore(Rewound.to(workspace, AS_OF))
     long_ago.add(long_ago.rows(Posting(searches=[{"user_id": "u1", "query": "old"}])))
     assert train(workspace, AS_OF + DAY).result == "refused"
     assert long_ago.user_ids(since=AS_OF - DAY) == []
@@ -208,7 +209,7 @@ def test_a_late_failure_shows_in_status_and_leaves_no_version(workspace):
 def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace):
     backtest = run_backtest(workspace, AS_OF - 22 * DAY, AS_OF + 11 * DAY, 11, ["revisit"])
     assert list(backtest.skipped) == [AS_OF - 22 * DAY, AS_OF + 11 * DAY]
-    assert backtest.evaluations[AS_OF] == original[1].findings.evaluation
+    assert backtest.evaluations[AS_OF] == original[1].validation.evaluation
     client, experiment = connect(workspace)
     [child] = client.search_runs([experiment], f"params.last = '{AS_OF}' and tags.variant = 'raw'")
     series = client.get_metric_history(child.info.run_id, "hits_at_5")
@@ -220,7 +221,9 @@ def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace
 class TestTheScheduledRun:
     @pytest.fixture(autouse=True)
     def revisit_alone(self, monkeypatch):
-        monkeypatch.setattr(daily, "Order", lambda **order: Order(models=("revisit",), **order))
+        monkeypatch.setattr(
+            daily, "TrainParameters", lambda **order: TrainParameters(models=("revisit",), **order)
+        )
 
     def test_its_date_is_the_scheduled_day_in_the_workspaces_zone(self, workspace):
         settings = workspace.settings.model_copy(update={"timezone": "Asia/Tokyo"})

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from okaeri.flows.train import Order, run_training
+from okaeri.flows.train import TrainParameters, run_training
 from tests.operations.helpers import (
     AS_OF,
     assert_all_end,
@@ -35,7 +35,7 @@ def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("up") / "店 it's 100%41 ?#"
     small_shop(root)
     workspace = configured(root, wait_hours=0, schedule="0 0 * * *")
-    run_training(workspace, Order(models=("revisit",)))
+    run_training(workspace, TrainParameters(models=("revisit",)))
     (root / "run" / "handled").write_text(f"{AS_OF}T00:00Z")
     # As if another user's Prefect had taken this name in the shared temporary folder.
     (root.parent / "runner_storage").touch()

@@ -7,15 +7,15 @@ import pytest
 from okaeri.app.status import print_status, read_status
 from okaeri.errors import InputError, VersionError
 from okaeri.files import UNFINISHED
-from okaeri.models.choice import Choice
-from okaeri.models.version import open_version, write_version
-from okaeri.tasks import publishing
-from okaeri.tasks.ledger import history, pointer_file, serving_version
-from okaeri.tasks.servers import creating_once
-from okaeri.tasks.tidy import clear_leftovers
+from okaeri.models.core.variant import ModelVariant
+from okaeri.models.storage.version import open_version, write_version
+from okaeri.serving.release_state import history, pointer_file, serving_version
+from okaeri.tasks.release import publishing
+from okaeri.tasks.release.cleanup import clear_leftovers
+from okaeri.tasks.runtime.servers import creating_once
 from tests.operations.helpers import configured
 
-POPULAR = Choice("popular", "default")
+POPULAR = ModelVariant("popular", "default")
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 import httpx
 import psutil
 
-from okaeri.models.version import read_manifest, write_version
-from okaeri.tasks.ledger import editing_ledger
+from okaeri.models.storage.version import read_manifest, write_version
+from okaeri.serving.release_state import editing_release_state
 from okaeri.workspace import Workspace
 
 
@@ -26,14 +26,18 @@ def add_version(workspace, name, without=None):
     first = workspace.versions / "v1"
     manifest = read_manifest(first)
     parts = {part.name: part for part in first.iterdir() if part.is_dir()}
-    choices = [choice for choice in manifest.choices if choice != without]
-    write_version(workspace.versions / name, parts, manifest.as_of, choices, manifest.default)
+    model_variants = [
+        model_variant for model_variant in manifest.model_variants if model_variant != without
+    ]
+    write_version(
+        workspace.versions / name, parts, manifest.as_of, model_variants, manifest.default
+    )
     return workspace.versions / name
 
 
 def point_at(workspace, name):
-    with editing_ledger(workspace) as ledger:
-        ledger.serving = name
+    with editing_release_state(workspace) as release_state:
+        release_state.serving = name
 
 
 def write_settled(file, text):

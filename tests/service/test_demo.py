@@ -4,11 +4,11 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from okaeri.app.demo import Bookshop
+from okaeri.app.demo.site import Rewound, play_day, set_up
 from okaeri.errors import InputError
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.report import make_report
-from okaeri.tasks.demo import Bookshop
-from okaeri.tasks.demo.site import Rewound, play_day, set_up
 from tests.sites import AS_OF
 
 

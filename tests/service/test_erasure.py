@@ -3,12 +3,12 @@ from contextlib import nullcontext
 import pandas as pd
 
 from okaeri import Recommender
-from okaeri.models.version import write_version
+from okaeri.models.storage.version import write_version
+from okaeri.serving.exposures import Exposures
 from okaeri.tasks.ab.control import start
-from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.erasure import erase_records
-from okaeri.tasks.outcome import Outcome
-from okaeri.tasks.publishing import stored_versions
+from okaeri.tasks.release.erasure import erase_records
+from okaeri.tasks.release.outcome import Outcome
+from okaeri.tasks.release.publishing import stored_versions
 from tests.service.helpers import eventually, point_at
 from tests.sites import AS_OF, train
 
@@ -22,7 +22,9 @@ def holding(workspace, text):
 
 def publish(workspace, name, names):
     models, _ = train(workspace, models=names)
-    write_version(workspace.versions / name, models.parts, AS_OF, models.choices, models.default)
+    write_version(
+        workspace.versions / name, models.parts, AS_OF, models.model_variants, models.default
+    )
     point_at(workspace, name)
 
 

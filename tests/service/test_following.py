@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from okaeri import InputError, OkaeriError, Recommender
-from okaeri.tasks.serving.listing import accept_items, read_blocked
+from okaeri.serving.catalogue import accept_items, read_blocked
 from okaeri.workspace import Workspace
 from tests.service.helpers import add_version, eventually, point_at, write_settled
 

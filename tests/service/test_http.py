@@ -7,13 +7,13 @@ import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from okaeri.app.demo.site import Rewound
 from okaeri.app.service.api import create_app
 from okaeri.app.service.batching import Batcher
-from okaeri.models.request import Request
+from okaeri.models.core.request import Request
+from okaeri.serving.event_store import EventStore
+from okaeri.serving.exposures import Exposures
 from okaeri.tasks.ab.control import start
-from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.demo.site import Rewound
-from okaeri.tasks.serving.posted import Posted
 from tests.service.helpers import eventually, point_at
 from tests.sites import AS_OF
 
@@ -31,7 +31,7 @@ def tell(client, events=(), searches=(), user="visitor"):
 
 
 def known(shop, **fields):
-    [request] = Posted(shop).complete([Request(user_id="visitor", **fields)], since=AS_OF)
+    [request] = EventStore(shop).complete([Request(user_id="visitor", **fields)], since=AS_OF)
     return request
 
 
@@ -84,7 +84,7 @@ def test_the_lines_of_one_order_may_share_an_event_id(shop, client):
 def test_posted_events_are_kept_for_their_days_and_no_longer(shop, client):
     tell(client, [{"item_id": "b1"}])
     for days, left in ((29, 1), (31, 0)):
-        Posted(Rewound.to(shop, shop.now() + timedelta(days))).prune()
+        EventStore(Rewound.to(shop, shop.now() + timedelta(days))).prune()
         assert len(known(shop).events) == left
 
 
@@ -92,7 +92,7 @@ BAD = [
     ("recommend", b"{", "body"),
     ("recommend", b"\xff", "body"),
     ("recommend", b"[" * 100_000, "body"),
-    ("recommend", b"{}", "user_id"),
+    ("recommend", b'{"user_id": ""}', "user_id"),
     ("recommend", b'{"user_id": "\\ud800"}', "body"),
     ("recommend", b'{"user_id": "u", "k": 1001}', "k"),
     ("recommend", b'{"user_id": "u", "kk": 1}', "kk"),
@@ -172,7 +172,7 @@ def test_a_busy_exposure_file_costs_neither_the_answer_nor_the_exposure(shop, cl
 
 
 def test_lists_outlast_a_ruined_file_of_posted_events(shop, client):
-    Posted(shop).file.write_text("not a database" * 100)
+    EventStore(shop).file.write_text("not a database" * 100)
     assert len(ask(client)) == 10
     assert "posted.sqlite" in client.get("/health").json()["problems"][0]
     posted = {"events": [{"user_id": "u", "item_id": "b1"}]}

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from okaeri import InputError, Recommender
+from okaeri.app.demo.site import Rewound
+from okaeri.serving.exposures import Exposures
 from okaeri.tasks import ab
 from okaeri.tasks.ab.control import start, stop
-from okaeri.tasks.ab.exposures import Exposures
-from okaeri.tasks.demo.site import Rewound
 from tests.service.helpers import add_version, eventually, point_at
 
 NOON = "2024-03-01 12:00:00"
@@ -149,7 +149,7 @@ def test_the_command_prints_titles(run):
         (["recommend", "--user", "u1", "-k", 0], None, "k: "),
         (["recommend", "--all", "--model", "oracle"], None, "no oracle"),
         (["recommend", "--requests", "missing.jsonl"], None, "missing.jsonl"),
-        (["recommend"], [{"user_id": "u1"}, {"k": 3}], "line 2: user_id"),
+        (["recommend"], [{"user_id": "u1"}, {"k": 0}], "line 2: k"),
         (["recommend"], [{"user_id": "u1", "where": {"colour": "red"}}], "line 1: where.colour"),
         (["ab", "start", "--share", 20], None, "a fraction"),
         (["ab", "start", "--control", "neural:best"], None, "no neural:best"),

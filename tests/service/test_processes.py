@@ -8,7 +8,7 @@ from itertools import count
 import httpx
 import psutil
 
-from okaeri.tasks.serving.posted import Posted
+from okaeri.serving.event_store import EventStore
 from tests.service.helpers import add_version, eventually, point_at, serving
 from tests.sites import AS_OF
 
@@ -55,7 +55,7 @@ def test_no_request_fails_during_swaps_and_no_acknowledged_event_is_lost_to_a_ki
                 member.kill()
     for visitor in visitors:
         visitor.result()
-    assert set(acknowledged) <= set(Posted(shop).user_ids(since=AS_OF))
+    assert set(acknowledged) <= set(EventStore(shop).user_ids(since=AS_OF))
 
 
 def test_workers_do_not_outlive_a_killed_parent(shop):

@@ -13,7 +13,7 @@ from threading import Thread
 
 import pytest
 
-from okaeri.tasks.demo.site import set_up
+from okaeri.app.demo.site import set_up
 from tests.operations.helpers import AS_OF, DAY, status, up
 
 pytestmark = pytest.mark.ui

@@ -1,1 +1,0 @@
-"""The blend: candidates from every source, ranked together."""

@@ -1,0 +1,1 @@
+"""Requests, batches and the array operations that all models share."""

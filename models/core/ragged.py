@@ -1,0 +1,105 @@
+"""Array operations on rows that are grouped by an `owner`, the index of a request in its batch.
+
+Sorts are stable and sums run in row order, so one request's result never depends on the others.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Rows = NDArray[np.void]
+
+
+def pair(request_index: Ints, item: Ints) -> Ints:
+    """One sortable number for each (owner, item)."""
+    pairs = np.left_shift(request_index, 32, dtype=np.int64)
+    pairs |= item
+    return pairs
+
+
+def unpair(pairs: Ints) -> tuple[Ints, Ints]:
+    return pairs >> 32, pairs & 0xFFFFFFFF
+
+
+def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """For every position in the spans: which span it is in, and the position."""
+    position = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    position += np.arange(len(position))
+    return np.arange(len(starts)).repeat(lengths), position
+
+
+def heads(keys: Ints) -> Flags:
+    """Whether each key differs from the one before."""
+    differs = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=differs[1:])
+    return differs
+
+
+def place(request_index: Ints) -> Ints:
+    """Each row's position among its owner's rows, from 0."""
+    counts = np.bincount(request_index)
+    return np.arange(len(request_index)) - (counts.cumsum() - counts)[request_index]
+
+
+def running_count(request_index: Ints, flags: Flags) -> Ints:
+    """How many of the owner's flags are set, up to and including each row."""
+    counts = np.bincount(request_index, flags).astype(np.int64)
+    return flags.cumsum() - (counts.cumsum() - counts)[request_index]
+
+
+def sorting(keys: Ints) -> Ints:
+    """A stable argsort of keys that are not negative."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 64:
+        return keys.argsort(kind="stable")
+    # With each row's number in its low bits, a plain sort does it several times faster.
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.view(np.uint64).sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def best_first(request_index: Ints, *scores: Floats | Ints) -> Ints:
+    """The order that groups rows by owner, highest score first. Later scores break ties."""
+    order = np.arange(len(request_index))
+    for score in reversed(scores):
+        order = order[sorting(pair(request_index, _descending(score))[order])]
+    return order
+
+
+def leading(request_index: Ints, score: Floats, most: int) -> Flags:
+    """Whether each row is among its owner's `most` best, or ties with one that is."""
+    keys, counts = pair(request_index, _descending(score)), np.bincount(request_index)
+    last = counts.cumsum() - 1 - np.maximum(counts - most, 0)
+    return keys <= np.sort(keys)[last][request_index]
+
+
+def _descending(score: Floats | Ints) -> Ints:
+    # Read as integers, non-negative floats keep their order and negative ones reverse it.
+    bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
+    return 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+
+
+def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The distinct pairs, in order, and the sum of each one's weights."""
+    order = sorting(pairs)
+    pairs = pairs[order]
+    starts = np.flatnonzero(heads(pairs))
+    return pairs[starts], np.add.reduceat(weights[order], starts, dtype=float)
+
+
+def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:
+    """Where each wanted key is, and whether it is there at all."""
+    if not len(sorted_keys):
+        return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool)
+    at = np.minimum(sorted_keys.searchsorted(wanted), len(sorted_keys) - 1)
+    return at, sorted_keys[at] == wanted
+
+
+def among(sorted_keys: Ints, wanted: Ints) -> Flags:
+    return find(sorted_keys, wanted)[1]

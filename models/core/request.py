@@ -1,0 +1,177 @@
+"""What can be asked, and the limits on it."""
+
+import re
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from okaeri.errors import InputError, explain
+from okaeri.events import KINDS, kind_named
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_K = 1_000
+MAX_LIST = 1_000
+MAX_ID_LENGTH = 512
+MAX_TEXT_LENGTH = 1_000
+
+_ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,]0+")
+
+
+def _whole_number_as_text(value: object) -> object:
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return str(value) if type(value) is int else value
+
+
+def clean_id(text: str) -> str:
+    """As the files are read: `17850.0` is what an export made of the id `17850`."""
+    whole = _ZERO_DECIMALS.fullmatch(text := text.strip())
+    return whole[1] if whole else text
+
+
+def _as_cells(wanted: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Attributes are text, so other JSON values stand for the ways that files spell them."""
+    values = wanted if isinstance(wanted, list) else [wanted]
+    if any(isinstance(value, bool | float) for value in values):
+        wanted = [spelling for value in values for spelling in _spellings(value)]
+    try:
+        return validate(wanted)
+    except ValidationError:
+        raise ValueError(
+            f'give a value, up to {MAX_LIST:,} values, or numbers as {{"min", "max"}}'
+        ) from None
+
+
+def _spellings(value: object) -> list[object]:
+    if isinstance(value, bool):
+        return [str(value), str(value).lower(), str(value).upper()]
+    if isinstance(value, float) and not value.is_integer():
+        return [str(value), f"{value:.2f}"] if round(value, 2) == value else [str(value)]
+    return [value]
+
+
+def _known_kind(name: str) -> str:
+    if kind := kind_named(name):
+        return kind
+    raise ValueError(f"no such kind of event; use one of {', '.join(KINDS)}")
+
+
+def _plausible(value: datetime) -> datetime:
+    if not 1970 <= value.year < 2200:
+        raise ValueError("the year must be between 1970 and 2199")
+    return value
+
+
+Text = Annotated[
+    str, StringConstraints(max_length=MAX_TEXT_LENGTH), BeforeValidator(_whole_number_as_text)
+]
+Label = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH),
+    BeforeValidator(_whole_number_as_text),
+]
+Id = Annotated[Label, AfterValidator(clean_id)]
+Moment = Annotated[datetime, AfterValidator(_plausible)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Event(Message):
+    item_id: Id
+    timestamp: Moment | None = None
+    """When it happened; just before the request if unset."""
+    event: Annotated[str, AfterValidator(_known_kind)] = "view"
+    session_id: Id | None = None
+    dwell_seconds: float | None = Field(None, ge=0, le=1e9)
+
+
+class Search(Message):
+    """Any further field is an area, such as `"station": "Shibuya"`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Text | None] = Field(init=False)
+
+    query: Text = Field("", repr=False)
+    timestamp: Moment | None = None
+    """When it happened; just before the request if unset."""
+
+
+class Range(Message):
+    """Both ends count as inside."""
+
+    min: float | None = None
+    max: float | None = None
+
+
+Wanted = Annotated[
+    Text | Annotated[list[Text], Field(max_length=MAX_LIST)] | Range, WrapValidator(_as_cells)
+]
+
+
+class Request(Message):
+    request_id: Label | None = None
+    user_id: Id | None = None
+    """An unknown user is a new visitor, and a guest needs no id."""
+    anonymous_id: Id | None = None
+    """The cookie or device."""
+    placement: Label = "for-you"
+    """Which list is wanted."""
+    cart: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
+    """The items in the cart, in any order. They are never listed."""
+    k: int = Field(10, ge=1, le=MAX_K)
+    """How many items to return."""
+    timestamp: Moment | None = None
+    """The moment asked about: now in the service, and the version's as-of date elsewhere."""
+    item_id: Id | None = None
+    """The item on screen: short for viewing it now and excluding it."""
+    events: list[Event] = Field(default_factory=list, max_length=MAX_LIST)
+    """What the user did since training."""
+    searches: list[Search] = Field(default_factory=list, max_length=MAX_LIST)
+    """What the user searched for since training."""
+    exclude: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
+    candidates: list[Id] | None = Field(None, max_length=MAX_LIST)
+    """Rank these items and no others."""
+    where: dict[Text, Wanted] = Field(default_factory=dict, max_length=20)
+    """For each attribute, the value, one of the values, or the range that an item must have."""
+    exclude_seen: bool = False
+    """Leave out what the user viewed in the last year."""
+    exclude_bought: bool = False
+    """Leave out what the user ever bought."""
+
+    @property
+    def visitor_id(self) -> str | None:
+        """The login if there is one, else the cookie. None for a guest."""
+        return self.user_id or self.anonymous_id
+
+
+def requests_from_frame(frame: "pd.DataFrame") -> list[Request]:
+    """A request for each row. Columns are named as the fields, and an empty cell is left unset."""
+    import pandas as pd
+
+    requests = []
+    for number, row in enumerate(frame.to_dict("records")):
+        given = {
+            name: value.tolist() if hasattr(value, "tolist") else value
+            for name, value in row.items()
+            if not (pd.api.types.is_scalar(value) and pd.isna(value))
+        }
+        try:
+            requests.append(Request.model_validate(given))
+        except ValidationError as error:
+            raise InputError(f"Row {number} of the requests: {explain(error)}") from None
+    return requests

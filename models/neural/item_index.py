@@ -1,0 +1,101 @@
+"""Finds the items that the network likes best, among any number of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from okaeri.models.core.eligibility import Eligibility
+from okaeri.models.core.filling import ScoredItems
+from okaeri.models.core.ragged import Floats, Ints, find, place
+from okaeri.models.core.reasons import Reason
+from okaeri.models.core.state import HISTORY_LENGTH
+from okaeri.models.neural.weights import Weights
+
+# Scores are made in blocks that stay in the processor's cache.
+_ITEMS_AT_ONCE = 4_096
+_REQUESTS_AT_ONCE = 128
+
+
+class UserEmbeddings(NamedTuple):
+    """What the hidden layer made of each request."""
+
+    vector: Floats
+    history: Ints
+    bonus: Floats
+
+
+class _Block(NamedTuple):
+    """Some sorted items, with their weights side by side."""
+
+    items: Ints
+    vectors: Floats
+    bias: Floats
+
+    def logits(self, embeddings: UserEmbeddings) -> Floats:
+        logits = embeddings.vector @ self.vectors
+        logits += self.bias
+        column, found = find(self.items, embeddings.history.ravel())
+        row = np.flatnonzero(found) // HISTORY_LENGTH
+        logits[row, column[found]] += embeddings.bonus.ravel()[found]
+        return logits
+
+
+class ItemIndex:
+    def __init__(self, weights: Weights, items: Ints) -> None:
+        """`items` must be sorted."""
+        blocks = (items[at : at + _ITEMS_AT_ONCE] for at in range(0, len(items), _ITEMS_AT_ONCE))
+        self._blocks = [
+            _Block(
+                some,
+                np.ascontiguousarray(weights["item_vector"][some].T),
+                # Items that the network cannot tell apart must still come in one order.
+                weights["item_bias"][some] - 1e-12 * some,
+            )
+            for some in blocks
+        ]
+
+    def best(
+        self, embeddings: UserEmbeddings, eligible: Eligibility, most: int
+    ) -> tuple[ScoredItems, Floats]:
+        """Each request's likeliest eligible items, and the log of its softmax's denominator."""
+        size = len(embeddings.vector)
+        all_scored, log_total = [], np.zeros(size)
+        for start in range(0, size if self._blocks else 0, _REQUESTS_AT_ONCE):
+            request_indexes = slice(start, min(start + _REQUESTS_AT_ONCE, size))
+            some = UserEmbeddings._make(column[request_indexes] for column in embeddings)
+            scored, log_total[request_indexes] = self._contenders(
+                some, request_indexes, eligible, most
+            )
+            scored = scored.where(np.lexsort((-scored.score, scored.request_index)))
+            all_scored.append(scored.where(place(scored.request_index) < most))
+        best = ScoredItems.joined(all_scored)
+        return best._replace(score=np.exp(best.score - log_total[best.request_index])), log_total
+
+    def _contenders(
+        self, embeddings: UserEmbeddings, request_indexes: slice, eligible: Eligibility, most: int
+    ) -> tuple[ScoredItems, Floats]:
+        """The best with their logits, and some that led until a later block had better ones."""
+        bar = np.full((len(embeddings.vector), 1), np.finfo(float).min)
+        all_scored, log_totals = [], []
+        for block in self._blocks:
+            logits = block.logits(embeddings)
+            log_totals.append(_log_sum_exp(logits))
+            np.copyto(logits, -np.inf, where=~eligible.of_grid(request_indexes, block.items))
+            # Raising the bar is the costly part, and the first blocks mostly set it high enough.
+            if np.count_nonzero(~(below := logits < bar)) > most * len(bar):
+                bar = np.maximum(bar, np.partition(logits, -most)[:, -most, None])
+                below = logits < bar
+            # Not `>=`, which would hide a NaN from the gate.
+            row, column = np.divmod(np.flatnonzero(~below), len(block.items))
+            item, logit = block.items[column], logits[row, column]
+            all_scored.append(
+                ScoredItems.of(request_indexes.start + row, item, logit, Reason.NETWORK)
+            )
+        return ScoredItems.joined(all_scored), np.logaddexp.reduce(log_totals, dtype=float)
+
+
+def _log_sum_exp(logits: Floats) -> Floats:
+    """In place and in single precision, where SciPy's would take most of a request's time."""
+    shifted = logits.astype(np.float32)
+    shifted -= (peak := shifted.max(axis=1, keepdims=True))
+    return peak[:, 0] + np.log(np.exp(shifted, out=shifted).sum(axis=1))

@@ -1,0 +1,1 @@
+"""The blend: it ranks the candidates of all retrievers together."""

@@ -1,0 +1,1 @@
+"""The retrievers, which propose candidates to the ranker."""

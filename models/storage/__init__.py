@@ -1,0 +1,1 @@
+"""How a version is stored on disk."""

@@ -1,0 +1,100 @@
+"""Tables on disk as NumPy records. They are memory-mapped, so opening one costs nothing."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import md5
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from okaeri.models.core.ragged import Ints, Rows, find, heads, spans
+
+SECOND = 1_000_000
+"""Times are whole microseconds on the workspace's wall clock."""
+MINUTE = 60 * SECOND
+DAY = 24 * 60 * MINUTE
+NEVER = -(2**62)
+
+_PIECE = 16_384
+
+
+def text_key(text: str) -> int:
+    """A number that stands for a text. The SQL macro of this name gives the same."""
+    return int(md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16)
+
+
+def read_array(path: Path) -> NDArray[Any]:
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def write_table(path: Path, query: Any) -> None:
+    """Stream a query's numbers and times, sorted by its first column, into what `Table` reads."""
+    batches = pa.RecordBatchReader.from_stream(query)
+    key, *fields = batches.schema
+    layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
+
+    def pieces() -> Iterator[tuple[Rows, Ints, Ints]]:
+        # Filled a field at a time, the rows must stay in the processor's cache.
+        for batch in (
+            whole[at : at + _PIECE] for whole in batches for at in range(0, len(whole), _PIECE)
+        ):
+            rows = np.empty(len(batch), layout)
+            for field in fields:
+                rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)
+            keys = batch[key.name].to_numpy()
+            starts = np.flatnonzero(heads(keys))
+            yield rows, keys[starts], starts
+
+    _write(path, layout, pieces())
+
+
+def join_tables(path: Path, parts: Sequence[Path]) -> None:
+    """One table of several whose keys follow on from one another."""
+    pieces = ((table.rows, table.keys, table.starts[:-1]) for table in map(Table, parts))
+    _write(path, Table(parts[0]).rows.dtype, pieces)
+
+
+def _write(path: Path, layout: np.dtype[Any], pieces: Iterable[tuple[Rows, Ints, Ints]]) -> None:
+    """A piece is some rows, their distinct keys, and where among them each key starts."""
+    header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
+    indexes, count = [np.empty((2, 0), np.int64)], 0
+    with path.with_suffix(".npy").open("wb") as file:
+        # NumPy pads the header, so that it can be rewritten once the length is known.
+        npy.write_array_header_1_0(file, header | {"shape": (0,)})
+        for rows, keys, starts in pieces:
+            file.write(rows.view(np.uint8).data)
+            indexes.append(np.stack([keys, starts + count]))
+            count += len(rows)
+        file.seek(0)
+        npy.write_array_header_1_0(file, header | {"shape": (count,)})
+    index = np.hstack(indexes)
+    index = np.column_stack([index[:, heads(index[0])], [np.iinfo(np.int64).max, count]])
+    np.save(path.with_suffix(".index.npy"), np.ascontiguousarray(index))
+
+
+def _number_type(kind: pa.DataType) -> type:
+    return np.int64 if pa.types.is_timestamp(kind) else kind.to_pandas_dtype()
+
+
+class Table:
+    """Rows that are looked up by a key."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows: Rows = read_array(path.with_suffix(".npy"))
+        keys, self.starts = read_array(path.with_suffix(".index.npy"))
+        self.keys: Ints = keys[:-1]
+
+    def span(self, keys: Ints) -> tuple[Ints, Ints]:
+        """Where each key's rows start, and how many there are."""
+        at, found = find(self.keys, keys)
+        starts = self.starts[at]
+        return starts, (self.starts.take(at + 1, mode="clip") - starts) * found
+
+    def take(self, keys: Ints, most: int | None = None) -> tuple[Ints, Rows]:
+        """The first `most` rows of each key, and for each row the position of its key."""
+        starts, lengths = self.span(keys)
+        asked_by, at = spans(starts, lengths if most is None else np.minimum(lengths, most))
+        return asked_by, self.rows.take(at)

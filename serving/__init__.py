@@ -1,0 +1,1 @@
+"""From a request to its list, for every interface. It needs no Prefect, MLflow or torch."""

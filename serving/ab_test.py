@@ -1,0 +1,113 @@
+"""What a test fixes at its start, and which arm a user is in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from hashlib import md5
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from okaeri.errors import OkaeriError
+from okaeri.files import atomic
+from okaeri.models.core.variant import ModelVariant
+from okaeri.workspace import Workspace
+
+FORMAT = 1
+
+Arm = Literal["control", "treatment"]
+Primary = Literal["buyers", "views"]
+
+
+class ABTest(BaseModel, frozen=True):
+    number: int
+    control: ModelVariant | None
+    """None answers with no items, so that the site shows what it shows today."""
+    treatment: ModelVariant | None
+    share: float
+    salt: str
+    primary: Primary
+    started_at: datetime
+    days: int
+    stopped_at: datetime | None = None
+
+    @property
+    def planned_end(self) -> datetime:
+        return self.started_at + timedelta(days=self.days)
+
+    @property
+    def end(self) -> datetime:
+        return self.stopped_at or self.planned_end
+
+    @property
+    def model_variants(self) -> set[ModelVariant]:
+        return {model_variant for model_variant in (self.control, self.treatment) if model_variant}
+
+    def running(self, now: datetime) -> bool:
+        return self.stopped_at is None and now < self.planned_end
+
+    def arm(self, user_id: str) -> Arm | None:
+        """None outside the test. `sql/ab/arms.sql` gives the same answer."""
+        digest = md5(f"{self.salt}:{user_id}".encode(), usedforsecurity=False).digest()
+        if int.from_bytes(digest[:4]) >= self.share * 2**32:
+            return None
+        return "control" if digest[4] < 128 else "treatment"
+
+    def model_variant(self, arm: Arm) -> ModelVariant | None:
+        return self.control if arm == "control" else self.treatment
+
+    def name(self, arm: Arm) -> str:
+        return str(self.model_variant(arm) or "none")
+
+    def folder(self, workspace: Workspace) -> Path:
+        return workspace.root / "ab" / str(self.number)
+
+
+class Register(BaseModel):
+    format: int = FORMAT
+    tests: list[ABTest] = []
+
+
+def register_file(workspace: Workspace) -> Path:
+    return workspace.root / "ab" / "tests.json"
+
+
+def all_tests(workspace: Workspace) -> list[ABTest]:
+    """Oldest first. Only the last can be running."""
+    file = register_file(workspace)
+    try:
+        register = Register.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValidationError:
+        raise OkaeriError(
+            f"{file} is damaged. Restore it from a backup, or move {file.parent} away to drop "
+            "all A/B tests."
+        ) from None
+    if register.format > FORMAT:
+        raise OkaeriError(
+            f"{file} has format {register.format}, and this release reads up to {FORMAT}. "
+            "Upgrade Okaeri."
+        )
+    return register.tests
+
+
+def latest_test(workspace: Workspace) -> ABTest | None:
+    tests = all_tests(workspace)
+    return tests[-1] if tests else None
+
+
+@contextmanager
+def editing_tests(workspace: Workspace) -> Iterator[list[ABTest]]:
+    from filelock import FileLock
+
+    file = register_file(workspace)
+    file.parent.mkdir(exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        tests = all_tests(workspace)
+        yield tests
+        with atomic(file) as draft:
+            draft.write_text(Register(tests=tests).model_dump_json(indent=1), "utf-8")

@@ -1,0 +1,101 @@
+"""Which version serves, and how that came about. The service imports this, so it stays light."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from okaeri.errors import VersionError
+from okaeri.files import atomic
+from okaeri.workspace import Workspace
+
+FORMAT = 1
+POINTER = "serving.json"
+
+Kind = Literal["published", "kept back", "refused", "failed", "rolled back", "released"]
+
+
+class ReleaseEvent(BaseModel, frozen=True):
+    at: datetime
+    """On the workspace's wall clock."""
+    kind: Kind
+    """`kept back`: a good version was made, but the serving one is newer or held."""
+    version: str | None = None
+    as_of: date | None = None
+    reason: str = ""
+
+
+class Upload(BaseModel, frozen=True):
+    """A copy of a version on a team's MLflow."""
+
+    server: str
+    experiment: str
+    run_id: str
+    version: str
+
+
+class ReleaseState(BaseModel):
+    """The pointer and its history in one file, so that one rename changes both."""
+
+    format: int = FORMAT
+    serving: str | None = None
+    held: bool = False
+    """After a rollback, new versions wait until the hold is released."""
+    history: list[ReleaseEvent] = []
+    deleted: list[str] = []
+    """Versions whose copies in MLflow are to go too, and whose ids are not used again."""
+    uploads: list[Upload] = []
+
+
+def serving_version(workspace: Workspace) -> str | None:
+    """The id of the serving version. Its folder is `workspace.versions / id`."""
+    return read_release_state(workspace).serving
+
+
+def history(workspace: Workspace) -> list[ReleaseEvent]:
+    """What happened to the versions, oldest first."""
+    return read_release_state(workspace).history
+
+
+def pointer_file(workspace: Workspace) -> Path:
+    """Replaced whenever the serving version changes, so its `stat` tells when to look again."""
+    return workspace.versions / POINTER
+
+
+def read_release_state(workspace: Workspace) -> ReleaseState:
+    file = pointer_file(workspace)
+    try:
+        content = json.loads(file.read_bytes())
+        if content["format"] > FORMAT:
+            raise VersionError(
+                f"{file} has format {content['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade Okaeri."
+            )
+        return ReleaseState.model_validate(content)
+    except FileNotFoundError:
+        return ReleaseState()
+    except (ValueError, KeyError, TypeError):
+        raise VersionError(
+            f"{file} is damaged. Restore it from a backup, or delete it and run `okaeri rollback`."
+        ) from None
+
+
+@contextmanager
+def editing_release_state(workspace: Workspace) -> Iterator[ReleaseState]:
+    """Changes to the ledger, and to the set of versions, happen one at a time in here."""
+    from filelock import FileLock
+
+    workspace.versions.mkdir(exist_ok=True)
+    with FileLock(workspace.versions / ".lock"):
+        release_state = read_release_state(workspace)
+        before = release_state.model_copy(deep=True)
+        yield release_state
+        if release_state != before:
+            with atomic(pointer_file(workspace)) as draft:
+                draft.write_text(release_state.model_dump_json(indent=1), "utf-8")

@@ -1,0 +1,88 @@
+"""SQLite files that several processes write at once."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from okaeri.errors import OkaeriError
+from okaeri.models.core.request import clean_id
+
+FORMAT = 1
+
+
+class Store:
+    """Opened on first use, and created on the first write. For one thread at a time."""
+
+    schema: str
+    synchronous: str
+    """`full` survives a power cut. `normal` survives the death of the process, and is faster."""
+
+    def __init__(self, file: Path, patience: float = 30) -> None:
+        self.file = file
+        self._patience = patience
+        self._connection: sqlite3.Connection | None = None
+
+    def exists(self) -> bool:
+        return self._connection is not None or self.file.exists()
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._connect() as connection:
+            connection.execute("begin immediate" if write else "begin")
+            yield connection
+
+    def erase(self, table: str, user_ids: list[str]) -> int:
+        """Delete these users' rows, and leave no trace of them in the file or its journal."""
+        if not self.exists():
+            return 0
+        with self.transaction(write=True) as connection:
+            # A stored id may have another of its spellings, such as 17850.0.
+            wanted = set(user_ids)
+            connection.create_function("is_wanted", 1, lambda text: clean_id(text) in wanted)
+            erased = connection.execute(f"delete from {table} where is_wanted(user_id)").rowcount
+        with self._explained():
+            connection.execute("vacuum")
+            if connection.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
+                raise sqlite3.OperationalError("another process is reading it; try again")
+        return erased
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            # SQLite does not wait for a process that is switching the file to its journal mode.
+            with FileLock(self.file.with_suffix(".lock")):
+                self._create()
+            self._connection = sqlite3.connect(
+                self.file, self._patience, isolation_level=None, check_same_thread=False
+            )
+            self._connection.execute(f"pragma synchronous = {self.synchronous}")
+            self._connection.execute("pragma secure_delete = on")
+        return self._connection
+
+    def _create(self) -> None:
+        if not self.file.exists():
+            self.file.touch(mode=0o600)
+        with closing(sqlite3.connect(self.file)) as connection:
+            (found,) = connection.execute("pragma user_version").fetchone()
+            if found > FORMAT:
+                raise sqlite3.OperationalError(f"it has format {found}; upgrade Okaeri")
+            if found == 0:
+                connection.executescript(
+                    "pragma journal_mode = wal; "
+                    f"begin; {self.schema}; pragma user_version = {FORMAT}; commit"
+                )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise OkaeriError(f"Cannot use {self.file}: {error}.") from None

@@ -1,0 +1,1 @@
+"""Replays the held-out days, and scores the models on them."""

@@ -1,0 +1,1 @@
+"""Decides which version serves: the gate, publishing, pruning and erasure."""

@@ -1,0 +1,1 @@
+"""What every task needs to run: the cache, locks, threads and servers."""

@@ -1,0 +1,66 @@
+"""Trains the next-item network."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from okaeri.errors import InputError
+from okaeri.models.neural.examples import MOST_EXAMPLES, Examples, NextItemDataset
+from okaeri.models.neural.searches import SearchLog
+from okaeri.models.neural.trend import MEMORY_DAYS, Trend
+from okaeri.models.neural.weights import Training, write_weights
+from okaeri.tasks.features.build import Features
+from okaeri.tasks.runtime.cache import cached
+
+log = logging.getLogger(__name__)
+
+
+def make_examples(features: Features) -> Path:
+    """The views to predict, each with its history, and each day's visitors to each item."""
+
+    def build(folder: Path) -> None:
+        with features.open() as db:
+            rows = db.run("neural/next_item_examples", most_examples=MOST_EXAMPLES).fetchnumpy()
+            views = db.connection.table("views").select("item, timestamp").fetchnumpy()
+            visits = db.run("neural/daily_visitors", trend_days=MEMORY_DAYS).fetchnumpy()
+        if not len(rows["item"]):
+            since, until = features.cut.targets_from, features.cut.day
+            raise InputError(f"Nothing was viewed from {since} to {until} to learn from.")
+        rows["timestamp"] = rows["timestamp"].view(np.int64)
+        examples = Examples.of(rows, views["item"], views["timestamp"].view(np.int64))
+        np.savez(folder / "examples.npz", allow_pickle=False, **examples._asdict())
+        np.savez(folder / "visits.npz", allow_pickle=False, **visits)
+
+    return cached(features.workspace, "examples", features.folder.name, build)
+
+
+def read_examples(folder: Path) -> Examples:
+    return Examples(**np.load(folder / "examples.npz"))
+
+
+def fit_network(
+    features: Features, examples: Path, searches: Path | None, encoder: Path | None
+) -> Path:
+    """Learn the next item."""
+    settings = features.workspace.settings
+
+    def build(folder: Path) -> None:
+        from okaeri.models.neural.network_training import train_network
+
+        log.info("Training the network %s search", "with" if searches else "without")
+        state = features.state()
+        dataset = NextItemDataset(
+            read_examples(examples),
+            state,
+            SearchLog(searches, encoder) if searches and encoder else None,
+            Trend(dict(np.load(examples / "visits.npz")), len(state.items), state.cut),
+            as_published=settings.neural.recipe == "paper",
+            seed=settings.seed,
+        )
+        weights, curves = train_network(dataset, settings.neural, settings.seed)
+        write_weights(folder, weights)
+        Training(curves=curves).write(folder)
+
+    inputs = (examples.name, searches and searches.name, settings.neural, settings.seed)
+    return cached(features.workspace, "network", inputs, build)
