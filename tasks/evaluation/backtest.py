@@ -6,7 +6,7 @@ from statistics import fmean
 
 from okaeri.errors import InputError
 from okaeri.tasks.evaluation.results import Evaluation, Record
-from okaeri.tasks.release.outcome import METRIC_NAMES, figure
+from okaeri.tasks.report.summary import METRIC_NAMES, figure
 
 MAX_DATES = 366
 DEFAULT_DATES = 7

@@ -1,17 +1,21 @@
 """A run's report: one HTML file that needs no script and no network."""
 
+from __future__ import annotations
+
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from okaeri.files import atomic
-from okaeri.tasks.evaluation.backtest import Backtest
-from okaeri.tasks.ingest.logs import Logs
-from okaeri.tasks.release.outcome import METRIC_NAMES, Outcome, conclusions, figure, other_metrics
-from okaeri.tasks.report import charts
-from okaeri.workspace import Workspace
+from okaeri.tasks.report.summary import METRIC_NAMES, conclusions, figure, other_metrics
+
+if TYPE_CHECKING:
+    from okaeri.tasks.evaluation.backtest import Backtest
+    from okaeri.tasks.ingest.logs import Logs
+    from okaeri.tasks.release.outcome import Outcome
+    from okaeri.workspace import Workspace
 
 
 def write_report(workspace: Workspace, logs: Logs, outcome: Outcome) -> Path:
@@ -40,6 +44,8 @@ def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Pat
 
 @cache
 def _templates() -> Environment:
+    from okaeri.tasks.report import charts
+
     templates = Environment(
         loader=FileSystemLoader([Path(__file__).parent, Path(__file__).parents[1] / "ab"]),
         autoescape=True,
