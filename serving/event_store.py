@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from okaeri.errors import InputError
 from okaeri.models.core.request import MAX_LIST, Event, Id, Message, Request, Search, Text
@@ -18,8 +18,18 @@ _MOST_AHEAD = timedelta(days=1)
 _SAME_PAGE_LOAD = timedelta(seconds=10)
 
 
-class PostedEvent(Event):
-    user_id: Id
+class Posted(Message):
+    user_id: Id | None = None
+    anonymous_id: Id | None = None
+
+    @model_validator(mode="after")
+    def _names_a_visitor(self) -> Self:
+        if not (self.user_id or self.anonymous_id):
+            raise ValueError("give a user_id or an anonymous_id")
+        return self
+
+
+class PostedEvent(Event, Posted):
     event_id: Id | None = None
     """A retry with the same id counts once. The items of one order may share an id."""
     page: Text | None = None
@@ -29,10 +39,11 @@ class PostedEvent(Event):
         return self.event_id and f"{self.event_id}\n{self.item_id}\n{self.event}"
 
 
-class PostedSearch(Search):
+class PostedSearch(Posted, Search):
     """Any further field is an area, such as `"station": "Shibuya"`."""
 
-    user_id: Id
+    model_config = ConfigDict(extra="allow")
+
     event_id: Id | None = None
     """A retry with the same id counts once."""
 
@@ -82,9 +93,10 @@ class EventStore(Store):
                 if timestamp > now + _MOST_AHEAD:
                     raise InputError(f"{kind}.{place}.timestamp: more than a day in the future")
                 body = one.model_copy(update={"timestamp": timestamp}).model_dump_json(
-                    exclude={"user_id", "event_id", "page"}, exclude_none=True
+                    exclude={"user_id", "anonymous_id", "event_id", "page"}, exclude_none=True
                 )
-                rows.append(Row(one.user_id, kind, one.identity, str(timestamp), str(now), body))
+                visitor = one.user_id or one.anonymous_id or ""
+                rows.append(Row(visitor, kind, one.identity, str(timestamp), str(now), body))
         return rows
 
     def add(self, rows: Iterable[Row]) -> None:
@@ -111,7 +123,10 @@ class EventStore(Store):
         with self.transaction() as connection:
             for request in requests:
                 events, searches = (
-                    [body for (body,) in connection.execute(query, (request.user_id, kind, first))]
+                    [
+                        body
+                        for (body,) in connection.execute(query, (request.visitor_id, kind, first))
+                    ]
                     for kind in ("events", "searches")
                 )
                 if events or searches:

@@ -1,9 +1,10 @@
-"""The items that can be recommended now, which need not be those that a version was trained on."""
+"""The items on offer now, and their attributes. They may differ from a version's own items."""
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from okaeri.errors import InputError
-from okaeri.models.core.ragged import Flags, Floats, Ints, best_first
+from okaeri.models.core.ragged import Flags, Floats, Ints, best_first, spans
 from okaeri.models.core.request import Range
 from okaeri.models.core.state import State
 from okaeri.models.storage.tables import NEVER
@@ -57,8 +58,9 @@ class ItemCatalogue:
         offered = np.append(offered, open_to_all)
         self.listed_from = self._times("listed_from", NEVER)
         self.listed_until = np.where(offered, self._times("listed_until", -NEVER), NEVER)
-        # A method would refer back to the shelf, and keep a replaced version's files mapped.
-        self._matching = lru_cache(maxsize=256)(partial(_match, self.items))
+        self._attributes: dict[str, Attribute] = {}
+        # A cached method would refer back to self, and keep a replaced version's files mapped.
+        self._cached = lru_cache(maxsize=256)(operator.call)
 
     def _times(self, column: str, missing: int) -> Ints:
         times = self.items[column].cast(pa.timestamp("us")).cast(pa.int64())
@@ -84,16 +86,73 @@ class ItemCatalogue:
     def attributes(self) -> list[str]:
         return [name for name in self.items.column_names if name not in LISTING_COLUMNS]
 
-    def matching(self, attribute: str, wanted: str | list[str] | Range) -> Flags:
-        """Which items have such a value."""
-        if attribute not in self.attributes:
-            raise InputError(
-                f"where.{attribute}: the items have no such attribute; "
-                f"they have {', '.join(self.attributes)}"
-            )
-        if isinstance(wanted, Range):
-            return self._matching(attribute, None, wanted.min, wanted.max)
-        return self._matching(attribute, (wanted,) if isinstance(wanted, str) else tuple(wanted))
+    def attribute(self, name: str, place: str = "where") -> Attribute:
+        """One attribute of the items. An error names it as `place.name`."""
+        if name not in self._attributes:
+            if name not in self.attributes:
+                raise InputError(
+                    f"{place}.{name}: the items have no such attribute; "
+                    f"they have {', '.join(self.attributes)}"
+                )
+            self._attributes[name] = Attribute(self.items[name])
+        return self._attributes[name]
+
+    def matching(self, name: str, wanted: str | list[str] | Range, place: str = "where") -> Flags:
+        """Which items have one of the wanted values, in any letter case."""
+        attribute = self.attribute(name, place)
+        if not isinstance(wanted, Range):
+            values = (wanted,) if isinstance(wanted, str) else tuple(wanted)
+            return self._cached(Attribute.has_any, attribute, values)
+        if attribute.is_text:
+            raise InputError(f"{place}.{name}: it holds no numbers, so a range can never match")
+        return self._cached(Attribute.is_within, attribute, wanted.bounds)
+
+
+class Attribute:
+    """The values that the items have for one attribute, in lower case."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        self._item, values = attribute_values(column)
+        encoded = pc.utf8_lower(values.cast(pa.string())).dictionary_encode()
+        self._value: Ints = encoded.indices.to_numpy()
+        self._distinct: pa.Array = encoded.dictionary
+        self._size = len(column) + 1
+
+    def has_any(self, values: tuple[str, ...]) -> Flags:
+        wanted = pc.utf8_lower(pa.array(values, pa.string()))
+        return self._items_with(_flags(pc.is_in(self._distinct, wanted)))
+
+    def is_within(self, bounds: tuple[float, float]) -> Flags:
+        return self._items_with((bounds[0] <= self._numbers) & (self._numbers <= bounds[1]))
+
+    def values_of(self, item: Ints) -> tuple[Ints, Ints]:
+        """For each value that these items have: the item's position, and the value's number."""
+        starts, ends = (
+            self._starts.take(item, mode="clip"),
+            self._starts.take(item + 1, mode="clip"),
+        )
+        position, at = spans(starts, ends - starts)
+        return position, self._value[at]
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether it has values, and none of them is a number."""
+        return len(self._distinct) > 0 and bool(np.isnan(self._numbers).all())
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return self._item.searchsorted(np.arange(self._size))
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        is_number = pc.match_substring_regex(self._distinct, _NUMBER)
+        numbers = pc.if_else(is_number, self._distinct, None).cast(pa.float64())
+        return numbers.to_numpy(zero_copy_only=False)
+
+    def _items_with(self, is_wanted: Flags) -> Flags:
+        matches = np.zeros(self._size, bool)
+        matches[self._item[is_wanted[self._value]]] = True
+        return matches
 
 
 def _extended(known: pa.Array, named: pa.Array) -> pa.Array:
@@ -102,23 +161,6 @@ def _extended(known: pa.Array, named: pa.Array) -> pa.Array:
         return known
     return pa.concat_arrays(
         [known, named.filter(pc.invert(pc.is_in(named, known))).unique().sort()]
-    )
-
-
-def _match(
-    items: pa.Table,
-    attribute: str,
-    values: tuple[str, ...] | None,
-    low: float | None = None,
-    high: float | None = None,
-) -> Flags:
-    column = items[attribute]
-    if values is not None:
-        return np.append(_flags(pc.is_in(column, pa.array(values, column.type))), False)
-    numeric = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
-    numbers: Floats = np.append(numeric.cast(pa.float64()).to_numpy(), np.nan)
-    return (numbers >= (-np.inf if low is None else low)) & (
-        numbers <= (np.inf if high is None else high)
     )
 
 

@@ -1,4 +1,4 @@
-"""Which items a request may be given: listed, not blocked, and through its filters."""
+"""Which items a request may be given: those that are listed, not blocked, and pass its filters."""
 
 import numpy as np
 
@@ -7,7 +7,11 @@ from okaeri.models.core.ragged import Flags, Ints, among, find, pair, unpair
 
 
 class Eligibility:
-    def __init__(self, batch: Batch) -> None:
+    """The two switches hold for every request of the batch, whatever the request says."""
+
+    def __init__(
+        self, batch: Batch, exclude_seen: bool = False, exclude_bought: bool = False
+    ) -> None:
         self._batch = batch
         requests = dict(enumerate(batch.requests))
         shortlists = {at: r.candidates for at, r in requests.items() if r.candidates is not None}
@@ -16,56 +20,57 @@ class Eligibility:
         self.shortlisted[list(shortlists)] = True
         self.shortlists = batch.pairs(shortlists)
         self._conditions = {
-            request_index: [
-                batch.catalogue.matching(*condition) for condition in request.where.items()
-            ]
-            for request_index, request in requests.items()
+            at: [batch.catalogue.matching(*condition) for condition in request.where.items()]
+            for at, request in requests.items()
             if request.where
         }
         excluded = {
-            request_index: [*request.exclude, *filter(None, [request.item_id])]
-            for request_index, request in requests.items()
-            if request.exclude or request.item_id
+            at: [*request.exclude, *request.cart, *filter(None, [request.item_id])]
+            for at, request in requests.items()
+            if request.exclude or request.cart or request.item_id
         }
         banned = [batch.pairs(excluded)]
-        if any(hides := [request.exclude_seen for request in batch.requests]):
-            request_index, rows = batch.profile.where(np.array(hides)[batch.profile.request_index])
+        hides_seen = np.full(len(batch), exclude_seen)
+        hides_bought = np.full(len(batch), exclude_bought)
+        hides_seen[[at for at, request in requests.items() if request.exclude_seen]] = True
+        hides_bought[[at for at, request in requests.items() if request.exclude_bought]] = True
+        if hides_seen.any():
+            request_index, rows = batch.profile.where(hides_seen[batch.profile.request_index])
             banned.append(pair(request_index, rows["item"]))
-        if any(hides := [request.exclude_bought for request in batch.requests]):
-            banned.append(batch.bought[np.array(hides)[unpair(batch.bought)[0]]])
+        if hides_bought.any():
+            banned.append(batch.bought[hides_bought[unpair(batch.bought)[0]]])
         self._banned = np.sort(np.concatenate(banned))
 
     def of_pairs(self, request_index: Ints, item: Ints) -> Flags:
-        """`owner` must be in order."""
-        eligible = self._batch.catalogue.listed(item, self._batch.timestamp[request_index])
+        """Whether each item is eligible for its request. `request_index` must be in order."""
+        eligible = self._on_offer(request_index, item)
         if len(self._banned):
             eligible &= ~among(self._banned, pair(request_index, item))
         if self.shortlisted.any():
-            eligible &= ~self.shortlisted[request_index] | among(
-                self.shortlists, pair(request_index, item)
-            )
-        for filtered, conditions in self._conditions.items():
-            rows = slice(*request_index.searchsorted([filtered, filtered + 1]))
+            is_candidate = among(self.shortlists, pair(request_index, item))
+            eligible &= ~self.shortlisted[request_index] | is_candidate
+        for at, conditions in self._conditions.items():
+            rows = slice(*request_index.searchsorted([at, at + 1]))
             for matching in conditions:
                 eligible[rows] &= matching.take(item[rows], mode="clip")
         return eligible
 
-    def of_grid(self, request_indexes: slice, items: Ints) -> Flags:
+    def of_grid(self, requests: slice, items: Ints) -> Flags:
         """The same for every pair of some requests and some sorted items, but much faster."""
-        timestamps = self._batch.timestamp[request_indexes]
-        eligible = self._batch.catalogue.listed(items, timestamps[:, None])
-        eligible[self.shortlisted[request_indexes]] = False
+        first, end = requests.start, min(requests.stop, len(self._batch))
+        eligible = self._on_offer(np.arange(first, end)[:, None], items)
+        eligible[self.shortlisted[requests]] = False
         allowed = self.shortlists[self.of_pairs(*unpair(self.shortlists))]
         for pairs, verdict in ((allowed, True), (self._banned, False)):
-            within = slice(
-                *pairs.searchsorted([request_indexes.start << 32, request_indexes.stop << 32])
+            request_index, item = unpair(
+                pairs[slice(*pairs.searchsorted([first << 32, end << 32]))]
             )
-            request_index, item = unpair(pairs[within])
             column, found = find(items, item)
-            eligible[request_index[found] - request_indexes.start, column[found]] = verdict
-        for request_at in self._conditions.keys() & range(
-            request_indexes.start, request_indexes.stop
-        ):
-            for matching in self._conditions[request_at]:
-                eligible[request_at - request_indexes.start] &= matching[items]
+            eligible[request_index[found] - first, column[found]] = verdict
+        for at in self._conditions.keys() & range(first, end):
+            for matching in self._conditions[at]:
+                eligible[at - first] &= matching[items]
         return eligible
+
+    def _on_offer(self, request_index: Ints, item: Ints) -> Flags:
+        return self._batch.catalogue.listed(item, self._batch.timestamp[request_index])

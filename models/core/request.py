@@ -1,7 +1,8 @@
-"""What can be asked, and the limits on it."""
+"""The request for a list, the events and searches in it, and the limits on its size."""
 
 import re
 from datetime import datetime
+from math import inf
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import (
@@ -17,7 +18,7 @@ from pydantic import (
 )
 
 from okaeri.errors import InputError, explain
-from okaeri.events import KINDS, kind_named
+from okaeri.events import KINDS, VIEW, kind_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,7 @@ MAX_ID_LENGTH = 512
 MAX_TEXT_LENGTH = 1_000
 
 _ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,]0+")
+_TRUTH_SPELLINGS = {True: ("true", "yes", "1"), False: ("false", "no", "0")}
 
 
 def _whole_number_as_text(value: object) -> object:
@@ -43,21 +45,26 @@ def clean_id(text: str) -> str:
 
 
 def _as_cells(wanted: object, validate: ValidatorFunctionWrapHandler) -> Any:
-    """Attributes are text, so other JSON values stand for the ways that files spell them."""
+    """Validate a filter. Attributes are text, so other JSON values become their usual spellings."""
     values = wanted if isinstance(wanted, list) else [wanted]
+    if not values:
+        raise ValueError("an empty list can never match")
     if any(isinstance(value, bool | float) for value in values):
         wanted = [spelling for value in values for spelling in _spellings(value)]
     try:
-        return validate(wanted)
+        valid = validate(wanted)
     except ValidationError:
         raise ValueError(
             f'give a value, up to {MAX_LIST:,} values, or numbers as {{"min", "max"}}'
         ) from None
+    if isinstance(valid, Range) and valid.bounds[0] > valid.bounds[1]:
+        raise ValueError("min is above max, which can never match")
+    return valid
 
 
 def _spellings(value: object) -> list[object]:
     if isinstance(value, bool):
-        return [str(value), str(value).lower(), str(value).upper()]
+        return [*_TRUTH_SPELLINGS[value]]
     if isinstance(value, float) and not value.is_integer():
         return [str(value), f"{value:.2f}"] if round(value, 2) == value else [str(value)]
     return [value]
@@ -84,7 +91,7 @@ Label = Annotated[
     BeforeValidator(_whole_number_as_text),
 ]
 Id = Annotated[Label, AfterValidator(clean_id)]
-Moment = Annotated[datetime, AfterValidator(_plausible)]
+Timestamp = Annotated[datetime, AfterValidator(_plausible)]
 
 
 class Message(BaseModel):
@@ -93,11 +100,18 @@ class Message(BaseModel):
 
 class Event(Message):
     item_id: Id
-    timestamp: Moment | None = None
+    timestamp: Timestamp | None = None
     """When it happened; just before the request if unset."""
-    event: Annotated[str, AfterValidator(_known_kind)] = "view"
+    event: Annotated[str, AfterValidator(_known_kind)] = VIEW.name
+    """The kind of event, or one of its usual names, such as `purchase` or `add_to_cart`."""
     session_id: Id | None = None
     dwell_seconds: float | None = Field(None, ge=0, le=1e9)
+    order_id: Id | None = None
+    quantity: float | None = Field(None, gt=0, le=1e9)
+    price: float | None = Field(None, ge=0, le=1e15)
+    """The price of one unit."""
+    recommendation_id: Id | None = None
+    """The list that led to this event."""
 
 
 class Search(Message):
@@ -107,20 +121,25 @@ class Search(Message):
     __pydantic_extra__: dict[str, Text | None] = Field(init=False)
 
     query: Text = Field("", repr=False)
-    timestamp: Moment | None = None
+    timestamp: Timestamp | None = None
     """When it happened; just before the request if unset."""
 
 
 class Range(Message):
-    """Both ends count as inside."""
+    """A range of numbers, which includes both of its ends."""
 
     min: float | None = None
     max: float | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -inf if self.min is None else self.min, inf if self.max is None else self.max
 
 
 Wanted = Annotated[
     Text | Annotated[list[Text], Field(max_length=MAX_LIST)] | Range, WrapValidator(_as_cells)
 ]
+Conditions = Annotated[dict[Text, Wanted], Field(max_length=20)]
 
 
 class Request(Message):
@@ -135,7 +154,7 @@ class Request(Message):
     """The items in the cart, in any order. They are never listed."""
     k: int = Field(10, ge=1, le=MAX_K)
     """How many items to return."""
-    timestamp: Moment | None = None
+    timestamp: Timestamp | None = None
     """The moment asked about: now in the service, and the version's as-of date elsewhere."""
     item_id: Id | None = None
     """The item on screen: short for viewing it now and excluding it."""
@@ -146,7 +165,7 @@ class Request(Message):
     exclude: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
     candidates: list[Id] | None = Field(None, max_length=MAX_LIST)
     """Rank these items and no others."""
-    where: dict[Text, Wanted] = Field(default_factory=dict, max_length=20)
+    where: Conditions = Field(default_factory=dict)
     """For each attribute, the value, one of the values, or the range that an item must have."""
     exclude_seen: bool = False
     """Leave out what the user viewed in the last year."""

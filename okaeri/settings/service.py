@@ -15,4 +15,6 @@ class Service(Section):
     workers: int = Field(1, ge=1, le=256)
     """Processes that answer requests. Each uses one core and holds the version in memory."""
     keep_days: int = Field(30, ge=1, le=3650)
-    """Days that posted events and searches are kept. They count until a version has learnt them."""
+    """Days that posted events, posted searches and recorded lists are kept."""
+    picture_attribute: str | None = None
+    """The item attribute that holds a picture's address. When set, the console shows pictures."""

@@ -1,6 +1,11 @@
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pydantic import ValidationError
 
+from okaeri import InputError
+from okaeri.models.core.catalogue import Attribute
 from okaeri.models.core.request import Request
 from okaeri.tasks.ingest import ingest
 from tests.models.helpers import at, listed, views
@@ -34,3 +39,29 @@ def recommender(tmp_path_factory):
 )
 def test_a_filter_takes_json_values_however_the_file_spells_them(recommender, where, items):
     assert sorted(listed(recommender, Request(user_id="new", where=where))) == list(items)
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ({"cost": {"min": 6, "max": 5}}, "min is above max"),
+        ({"cost": []}, "empty list"),
+        ({"new": {"min": 1}}, "holds no numbers"),
+    ],
+)
+def test_a_filter_that_can_never_match_is_an_error(recommender, where, cause):
+    with pytest.raises((ValidationError, InputError), match=cause):
+        listed(recommender, Request(where=where))
+
+
+def test_an_attribute_matches_by_any_of_its_values_in_any_case():
+    cells = pa.chunked_array([[["Action", "Comedy"], None, ["COMEDY", "12"], [], ["Été"]]])
+    attribute = Attribute(cells)
+    assert attribute.has_any(("comedy", "ÉTÉ")).nonzero()[0].tolist() == [0, 2, 4]
+    assert attribute.is_within((10, 20)).nonzero()[0].tolist() == [2]
+    position, value = attribute.values_of(np.array([2, 1, 0, 99]))
+    assert (position.tolist(), value[0]) == ([0, 0, 2, 2], value[3])
+
+
+def test_the_items_of_a_cart_are_never_listed(recommender):
+    assert listed(recommender, Request(cart=["c", "a", "unknown"])) == ["b"]
