@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from okaeri.app.commands import ab, data, demo, forget, operate, recommend, serve, smooth, train
-from okaeri.errors import OkaeriError
+from okaeri.app.terminal import progress
+from okaeri.errors import OkaeriError, without_secrets
 from okaeri.interrupts import interruptible, stop_on_signals
 
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
@@ -67,10 +68,10 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OkaeriError as error:
-        print(f"okaeri: {error}", file=sys.stderr)
+        progress(f"okaeri: {error} {error.excerpt}".rstrip())
         sys.exit(error.exit_code)
     except OSError as error:
-        print(f"okaeri: {error}", file=sys.stderr)
+        progress(without_secrets(f"okaeri: {error}"))
         sys.exit(1)
     finally:
         # On its way out, Python would search every object for garbage, for a second.

@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
+import os
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_URL_LOGIN = re.compile(r"(?<=://)\S*@")
+_URL_QUERY = re.compile(r"(://[^\s?]*)\?\S+=[^\s'\")]*")
+_SECRET_NAME = re.compile("PASSWORD|PASSWD|SECRET|TOKEN|_KEY|AUTH_STRING", re.IGNORECASE)
+_SECRET_PAIR = re.compile(rf"((?:{_SECRET_NAME.pattern})=)[^\s&;]+", re.IGNORECASE)
+_SHORTEST_SECRET = 6
+
 
 class OkaeriError(Exception):
-    """Something went wrong, and the message says what to do about it."""
+    """A failure whose message says what to do about it.
+
+    The message is stored, so it holds no cell of a user's file. A sentence that quotes cells goes
+    into `excerpt`, which only the terminal shows.
+    """
 
     exit_code = 1
+
+    def __init__(self, message: str, excerpt: str = "") -> None:
+        super().__init__(without_secrets(message))
+        self.excerpt = excerpt
+
+
+class UnreachableError(OkaeriError):
+    """A server did not answer, so the same call may succeed later."""
 
 
 class InputError(OkaeriError):
@@ -31,3 +51,11 @@ def explain(error: ValidationError, unknown: str = "unknown field") -> str:
     cause = unknown if fault["type"] == "extra_forbidden" else fault["msg"]
     cause = cause.removeprefix("Value error, ")
     return f"{place}: {cause}" if place else cause
+
+
+def without_secrets(text: str) -> str:
+    """The text without the logins and queries of URLs, and without the environment's passwords."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(value, "***")
+    return _SECRET_PAIR.sub(r"\1***", _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", text)))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -15,20 +15,26 @@ from okaeri.errors import VersionError
 from okaeri.files import atomic
 from okaeri.workspace import Workspace
 
-FORMAT = 1
+FORMAT = 2
 POINTER = "serving.json"
 
-Kind = Literal["published", "kept back", "refused", "failed", "rolled back", "released"]
+Kind = Literal[
+    "published", "unchanged", "kept back", "refused", "failed", "rolled back", "released"
+]
 
 
 class ReleaseEvent(BaseModel, frozen=True):
+    """The end of a training run, a rollback, or the release of a hold."""
+
     at: datetime
     """On the workspace's wall clock."""
     kind: Kind
-    """`kept back`: a good version was made, but the serving one is newer or held."""
+    """`kept back`: a good version was made, and `reason` says why it does not serve."""
     version: str | None = None
     as_of: date | None = None
     reason: str = ""
+    warnings: tuple[str, ...] = ()
+    """Faults that did not stop the run, such as a stale log."""
 
 
 class Upload(BaseModel, frozen=True):
@@ -52,6 +58,10 @@ class ReleaseState(BaseModel):
     """Versions whose copies in MLflow are to go too, and whose ids are not used again."""
     uploads: list[Upload] = []
 
+    def last(self, *kinds: Kind) -> ReleaseEvent | None:
+        """The newest event of one of these kinds."""
+        return next((event for event in reversed(self.history) if event.kind in kinds), None)
+
 
 def serving_version(workspace: Workspace) -> str | None:
     """The id of the serving version. Its folder is `workspace.versions / id`."""
@@ -64,7 +74,7 @@ def history(workspace: Workspace) -> list[ReleaseEvent]:
 
 
 def pointer_file(workspace: Workspace) -> Path:
-    """Replaced whenever the serving version changes, so its `stat` tells when to look again."""
+    """The state's file. It is replaced on each change, so its `stat` tells when to read it."""
     return workspace.versions / POINTER
 
 
@@ -77,7 +87,7 @@ def read_release_state(workspace: Workspace) -> ReleaseState:
                 f"{file} has format {content['format']}, and this release reads up to {FORMAT}. "
                 "Upgrade Okaeri."
             )
-        return ReleaseState.model_validate(content)
+        return ReleaseState.model_validate(_migrated(content))
     except FileNotFoundError:
         return ReleaseState()
     except (ValueError, KeyError, TypeError):
@@ -88,7 +98,7 @@ def read_release_state(workspace: Workspace) -> ReleaseState:
 
 @contextmanager
 def editing_release_state(workspace: Workspace) -> Iterator[ReleaseState]:
-    """Changes to the ledger, and to the set of versions, happen one at a time in here."""
+    """Lock the state and the set of versions, and save the state if the block changed it."""
     from filelock import FileLock
 
     workspace.versions.mkdir(exist_ok=True)
@@ -99,3 +109,13 @@ def editing_release_state(workspace: Workspace) -> Iterator[ReleaseState]:
         if release_state != before:
             with atomic(pointer_file(workspace)) as draft:
                 draft.write_text(release_state.model_dump_json(indent=1), "utf-8")
+
+
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """The stored state in the current format."""
+    if content["format"] == 1:
+        # Format 1 kept errors as they were raised, with any passwords and cells that they quoted.
+        for event in content.get("history", ()):
+            if event["kind"] == "failed":
+                event["reason"] = "An earlier release of Okaeri ran it."
+    return content | {"format": FORMAT}
