@@ -1,4 +1,4 @@
-"""What a test fixes at its start, and which arm a user is in."""
+"""The design of an A/B test, and the file that lists a workspace's tests."""
 
 from __future__ import annotations
 
@@ -16,17 +16,25 @@ from okaeri.files import atomic
 from okaeri.models.core.variant import ModelVariant
 from okaeri.workspace import Workspace
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no placements. Its tests read as tests of every placement."""
 
 Arm = Literal["control", "treatment"]
 Primary = Literal["buyers", "views"]
 
 
 class ABTest(BaseModel, frozen=True):
+    """All that is fixed when a test starts, and the time at which it was stopped."""
+
     number: int
     control: ModelVariant | None
     """None answers with no items, so that the site shows what it shows today."""
     treatment: ModelVariant | None
+    placement: str | None = None
+    """The one placement whose requests are in the test. None means all of them."""
+    control_placement: str | None = None
+    """The placement whose kind and rules the arm answers with. None means the one asked for."""
+    treatment_placement: str | None = None
     share: float
     salt: str
     primary: Primary
@@ -46,11 +54,17 @@ class ABTest(BaseModel, frozen=True):
     def model_variants(self) -> set[ModelVariant]:
         return {model_variant for model_variant in (self.control, self.treatment) if model_variant}
 
+    @property
+    def placements(self) -> set[str]:
+        """The placements that must exist for the test to go on."""
+        named = (self.placement, self.control_placement, self.treatment_placement)
+        return {name for name in named if name}
+
     def running(self, now: datetime) -> bool:
         return self.stopped_at is None and now < self.planned_end
 
     def arm(self, user_id: str) -> Arm | None:
-        """None outside the test. `sql/ab/arms.sql` gives the same answer."""
+        """The arm that the id's hash gives, or None outside the share. Also in `ab/arms.sql`."""
         digest = md5(f"{self.salt}:{user_id}".encode(), usedforsecurity=False).digest()
         if int.from_bytes(digest[:4]) >= self.share * 2**32:
             return None
@@ -59,14 +73,23 @@ class ABTest(BaseModel, frozen=True):
     def model_variant(self, arm: Arm) -> ModelVariant | None:
         return self.control if arm == "control" else self.treatment
 
+    def covers(self, placement: str) -> bool:
+        return self.placement in (None, placement)
+
+    def placement_of(self, arm: Arm) -> str | None:
+        return self.control_placement if arm == "control" else self.treatment_placement
+
     def name(self, arm: Arm) -> str:
-        return str(self.model_variant(arm) or "none")
+        """The arm as a user names it: a placement, a model, or `none`."""
+        return self.placement_of(arm) or str(self.model_variant(arm) or "none")
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.root / "ab" / str(self.number)
 
 
 class Register(BaseModel):
+    """The content of `ab/tests.json`."""
+
     format: int = FORMAT
     tests: list[ABTest] = []
 
@@ -76,7 +99,7 @@ def register_file(workspace: Workspace) -> Path:
 
 
 def all_tests(workspace: Workspace) -> list[ABTest]:
-    """Oldest first. Only the last can be running."""
+    """The tests, oldest first. Only the last can be running."""
     file = register_file(workspace)
     try:
         register = Register.model_validate_json(file.read_bytes())
@@ -102,6 +125,7 @@ def latest_test(workspace: Workspace) -> ABTest | None:
 
 @contextmanager
 def editing_tests(workspace: Workspace) -> Iterator[list[ABTest]]:
+    """Yield the tests under a lock, and store the list as the block leaves it."""
     from filelock import FileLock
 
     file = register_file(workspace)
