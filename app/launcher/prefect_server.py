@@ -6,6 +6,8 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
+from urllib.request import getproxies_environment
 
 from filelock import FileLock, Timeout
 
@@ -13,7 +15,7 @@ from okaeri.app.launcher.children import Child, listen, url_of
 from okaeri.errors import OkaeriError
 from okaeri.tasks.runtime.locks import run_file
 from okaeri.tasks.runtime.servers import OWN_PREFECT, running_urls, team_server
-from okaeri.workspace import Workspace
+from okaeri.workspace import USER, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +63,16 @@ def client_environment(workspace: Workspace, url: str | None) -> dict[str, str]:
     return CLIENT_SETTINGS | {
         OWN_PREFECT: "1",
         "PREFECT_API_URL": f"{url}/api",
+        "PREFECT_API_AUTH_STRING": f"{USER}:{workspace.secret}",
         "PREFECT_HOME": str(workspace.root / "prefect"),
-        "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
+        "no_proxy": _bypassing_loopback(),
     }
+
+
+def _bypassing_loopback() -> str:
+    """Return the user's hosts that bypass a proxy, from either spelling, and loopback."""
+    hosts = getproxies_environment().get("no", "").strip()
+    return hosts if hosts == "*" else f"{hosts},127.0.0.1".lstrip(",")
 
 
 @contextmanager
@@ -82,7 +91,10 @@ def prefect_for_command(workspace: Workspace) -> Iterator[Connect]:
             from prefect.settings import temporary_settings
 
             # In case Prefect was imported, and read the environment, before now.
-            stack.enter_context(temporary_settings({"api.url": os.environ["PREFECT_API_URL"]}))
+            current: dict[Any, str] = {"api.url": os.environ["PREFECT_API_URL"]}
+            if login := os.environ.get("PREFECT_API_AUTH_STRING"):
+                current["api.auth_string"] = login
+            stack.enter_context(temporary_settings(current))
             if server:
                 meanwhile()
                 server.wait_until_ready()

@@ -15,12 +15,13 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from typing import TYPE_CHECKING, Literal
 
+from okaeri.app.guard import protected
 from okaeri.errors import OkaeriError
 from okaeri.tasks.runtime.servers import creating_once
-from okaeri.workspace import Workspace
+from okaeri.workspace import USER, Workspace
 
 if TYPE_CHECKING:
-    from starlette.types import ASGIApp
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 Ready = Callable[[], None]
 
@@ -33,12 +34,22 @@ def prefect_server(workspace: Workspace, ready: Ready, descriptor: str, mode: st
         # The database's URL is relative, since a path may hold what a URL cannot.
         os.chdir(home)
         from prefect.server.api.server import create_app
+        from prefect.settings import temporary_settings
 
         def opened() -> None:
             opening.close()
             ready()
 
-        _serve(create_app(ephemeral=mode == "quiet"), descriptor, opened)
+        app, secret = create_app(ephemeral=mode == "quiet"), workspace.secret
+
+        async def asking_for_password(scope: Scope, receive: Receive, send: Send) -> None:
+            # Prefect's clients sign in with a websocket's first message, which Prefect can check.
+            # Set for the whole server, this would make the UI ask for the password a second time.
+            with temporary_settings({"server.api.auth_string": f"{USER}:{secret}"}):
+                await app(scope, receive, send)
+
+        guarded = protected(app, secret, open_paths={"/api/health"}, websockets=asking_for_password)
+        _serve(guarded, descriptor, opened)
 
 
 def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
@@ -58,15 +69,14 @@ def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
     from mlflow.server import app
     from starlette.middleware.wsgi import WSGIMiddleware
 
-    _serve(WSGIMiddleware(app), descriptor, ready, lifespan="off")
+    guarded = protected(WSGIMiddleware(app), workspace.secret, open_paths={"/health"})
+    _serve(guarded, descriptor, ready, lifespan="off")
 
 
 def _serve(
     app: ASGIApp, descriptor: str, ready: Ready, lifespan: Literal["on", "off"] = "on"
 ) -> None:
     import uvicorn
-
-    from okaeri.app.launcher.origin import same_origin_only
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -76,7 +86,7 @@ def _serve(
             ready()
 
     config = uvicorn.Config(
-        same_origin_only(app),
+        app,
         lifespan=lifespan,
         log_level="warning",
         loop="asyncio",
