@@ -19,7 +19,7 @@ class Settings(Section):
 
     timezone: TimeZone = "UTC"
     """Where midnight falls, and the zone of times that name none."""
-    goal: Goal = "next"
+    goal: str = "next"
     """`next`: the item opened next. `window`: the items a user comes back to."""
     model: str = "blend"
     """The model that serves, such as `revisit`. A run that lacks it is kept back."""
@@ -47,3 +47,17 @@ class Settings(Section):
     neural: Neural = Field(default_factory=Neural)
     operations: Operations = Field(default_factory=Operations)
     service: Service = Field(default_factory=Service)
+
+    def sources(self, kind: str) -> tuple[Source, ...]:
+        """The sources of `events`, `searches`, `items` or `users`. Only events may have several."""
+        given = getattr(self, kind)
+        return given if isinstance(given, tuple) else (given,) if given else ()
+
+    def source_names(self, kind: str) -> str:
+        """The sources of this kind as a message names them, such as `views/, orders.csv`."""
+        return ", ".join(source.name(kind) for source in self.sources(kind))
+
+    def is_missing(self, cell: str) -> bool:
+        """Whether a cell or a posted id stands for no value, as `NULL` and `(not set)` do."""
+        cell = cell.strip()
+        return not cell or any(cell in source.missing for source in self.sources("events"))

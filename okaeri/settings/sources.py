@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from okaeri.events import KINDS, kind_named
 from okaeri.settings.section import Section, TimeZone
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
@@ -17,6 +18,15 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _known_kind(name: str) -> str:
+    if kind := "ignore" if name == "ignore" else kind_named(name):
+        return kind
+    raise ValueError(f"{name!r} is no kind of event; use {', '.join(KINDS)} or ignore")
+
+
+EventMeaning = Annotated[str, AfterValidator(_known_kind)]
+
+
 class Source(Section):
     """Each of `[events]`, `[searches]`, `[items]` and `[users]`."""
 
@@ -27,9 +37,10 @@ class Source(Section):
     columns: dict[str, str] = Field(default_factory=dict)
     """Your column for each of ours, such as `user_id = "CustomerID"`, or `""` for none. When
     unset: the column with a usual name."""
-    event_names: dict[str, Literal["view", "conversion", "click", "ignore"]] = Field(
-        default_factory=dict
-    )
+    event: EventMeaning | None = None
+    """The kind of the rows that name none, such as `conversion`. When unset: `conversion` for a
+    row of an order, and `view` for any other."""
+    event_names: dict[str, EventMeaning] = Field(default_factory=dict)
     """What your event names mean, beyond the usual ones, such as `enquiry = "conversion"`."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of text files, such as `cp932`, `cp1252` or `utf-16`."""
@@ -41,6 +52,10 @@ class Source(Section):
     """Cells that mean the same as an empty one, such as the id given to every guest."""
     unreadable_share: float = Field(0.01, ge=0, le=1)
     """The share of rows that may be unreadable before the run stops."""
+
+    def name(self, kind: str) -> str:
+        """What messages call this source."""
+        return self.path or f"The sql of [{kind}]"
 
     @model_validator(mode="after")
     def _has_rows(self) -> Self:

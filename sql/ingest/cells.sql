@@ -18,6 +18,7 @@ list_filter(
 
 -- A float too large to hold every digit is spelt as a spreadsheet would, for is_bad_id to see.
 create macro spelt(x) as case
+    when typeof(x) like 'DECIMAL%' then regexp_replace(x::varchar, '\.0+$', '')
     when typeof(x) not in ('FLOAT', 'DOUBLE') then x::varchar
     when isnan(try_cast(x as double)) then null
     when abs(try_cast(x as double)) >= if(typeof(x) = 'FLOAT', 2 ** 24, 2 ** 53)
@@ -25,6 +26,7 @@ create macro spelt(x) as case
     else x::varchar
 end;
 
+-- `17850.0` is what an export made of the id 17850, but `12,000` and `12.000` are not 12.
 create macro as_id(x bit) as null::varchar, (x) as case
     when getvariable('tidy') and not contains(x::varchar, ' ')
         and x::varchar not in getvariable('missing') then x::varchar
@@ -32,7 +34,7 @@ create macro as_id(x bit) as null::varchar, (x) as case
         then spelt(x)
     when x is null then null
     when regexp_full_match(spelt(x), '\d+\.0') then replace(spelt(x), '.0', '')
-    else regexp_replace(as_text(spelt(x)), '^(-?\d+)[.,]0+$', '\1')
+    else regexp_replace(as_text(spelt(x)), '^(-?\d+)[.,](00?|0{4,})$', '\1')
 end;
 
 create macro is_bad_id(id) as strlen(id) > 512
@@ -66,6 +68,21 @@ create macro as_figure(t, commas) as list_transform(
 
 create macro as_number(x, commas) as
 try_cast(plain_number(half_width(as_text(x)), commas) as double);
+
+create macro as_amount(x bit, commas) as null::double, (x, commas) as case
+    when x is null then null
+    when typeof(x) != 'VARCHAR' then if(abs(try_cast(x as double)) < 1e15, try_cast(x as double), null)
+    when not commas and regexp_full_match(x::varchar, '-?\d{1,15}(\.\d+)?')
+        then try_cast(x as double)
+    else list_filter(
+        [try_cast(plain_number(figures(as_text(x)), getvariable('commas')) as double)],
+        lambda amount: abs(amount) < 1e15
+    )[1]
+end;
+
+-- A cell with no digit, such as `n/a`, and a spreadsheet's error, such as `#DIV/0!`, are empty.
+create macro is_bad_amount(amount, cell) as
+not is_absent(cell) and amount is null and regexp_matches(cell::varchar, '^[^#]*\d');
 
 create macro folded(word) as regexp_replace(
     translate(

@@ -1,43 +1,77 @@
 -- One row for each row of an events file, with the fault that makes it unusable, if any.
 with parsed as (
     select
-        as_id(user_id) as user_id,
+        as_id(user_id) as login,
+        as_id(anonymous_id) as anonymous_id,
         as_id(item_id) as item_id,
         as_time(timestamp) as timestamp,
         case
-            when is_absent(event) then 'view'
-            when event::varchar in getvariable('view_names') or event is null then 'view'
-            when as_id(event) is null then 'view'
+            when is_absent(event) or event is null then null
+            when event::varchar in getvariable('view_names') then 'view'
+            when as_id(event) is null then null
             else coalesce(getvariable('event_names')[folded(as_id(event))], 'ignore')
-        end as event,
+        end as named_kind,
         as_id(session_id) as session_id,
-        case when not is_absent(dwell_seconds) and dwell_seconds is not null then if(
-            regexp_full_match(dwell_seconds::varchar, '\d+(\.\d+)?'),
-            try_cast(dwell_seconds::varchar as double),
-            as_number(dwell_seconds, getvariable('commas'))
-        ) end as dwell_seconds,
+        as_amount(dwell_seconds, false) as dwell_seconds,
         as_id(page) as page,
         as_id(event_id) as event_id,
+        as_id(order_id) as order_id,
+        as_amount(quantity, getvariable('commas')) as quantity,
+        as_amount(price, getvariable('commas')) as price,
+        as_amount(line_total, getvariable('commas')) as line_total,
+        as_id(recommendation_id) as recommendation_id,
         extras,
         cells.timestamp as time_cell,
         cells.event as event_cell,
-        cells.dwell_seconds as dwell_cell
+        cells.dwell_seconds as dwell_cell,
+        cells.quantity as quantity_cell,
+        cells.price as price_cell
     from cells
+),
+
+with_kinds as (
+    select
+        *,
+        coalesce(
+            named_kind,
+            getvariable('default_kind'),
+            if(order_id is null and quantity is null, 'view', 'conversion')
+        ) as kind
+    from parsed
 )
 
 select
-    * exclude (time_cell, event_cell, dwell_cell)
-    replace (if(dwell_seconds between 0 and 1e9, dwell_seconds, null) as dwell_seconds),
+    coalesce(login, anonymous_id) as user_id,
+    anonymous_id,
+    item_id,
+    timestamp,
+    if(kind = 'conversion' and least(quantity, price, line_total) < 0, 'return', kind) as event,
+    session_id,
+    if(dwell_seconds between 0 and 1e9, dwell_seconds, null) as dwell_seconds,
+    page,
+    event_id,
+    order_id,
+    nullif(abs(quantity), 0) as quantity,
+    abs(coalesce(price, line_total / coalesce(nullif(quantity, 0), 1))) as price,
+    recommendation_id,
+    extras,
     case
         when timestamp is null and time_cell::varchar = getvariable('time_header') then 'blank'
-        when event = 'ignore' then 'event:' || left(as_id(event_cell), 60)
-        when timestamp is null and user_id is null and item_id is null
-            and as_text(time_cell) is null then 'blank'
-        when user_id is null then 'no user'
-        when item_id is null then 'no item'
+        when kind = 'ignore' then 'event:' || coalesce(left(as_id(event_cell), 60), '')
+        when timestamp is null and as_text(time_cell) is null and (
+            coalesce(login, anonymous_id, item_id) is null
+            or is_footer(coalesce(login, anonymous_id, item_id, order_id))
+        ) then 'blank'
+        when login is null and anonymous_id is null then 'no user'
+        -- A purchase with no item still shows a buyer, and such a return takes back a whole order.
+        when item_id is null and kind != 'conversion' and (kind != 'return' or order_id is null)
+            then 'no item'
         when timestamp is null or not isfinite(timestamp) then time_fault(time_cell)
-        when is_bad_id(user_id) or is_bad_id(item_id) then 'unreadable id'
-        when not is_absent(dwell_cell) and dwell_seconds is null
-            and regexp_matches(dwell_cell::varchar, '^[^#]*\d') then 'unreadable dwell'
+        when is_bad_id(login) or is_bad_id(anonymous_id) or is_bad_id(item_id)
+            or is_bad_id(order_id) then 'unreadable id'
+        when is_bad_amount(dwell_seconds, dwell_cell) then 'unreadable dwell'
+        when is_bad_amount(quantity, quantity_cell) or is_bad_amount(price, price_cell)
+            then 'unreadable amount'
+        when quantity = 0 and kind in ('conversion', 'return') then 'no quantity'
     end as fault
-from parsed
+from with_kinds

@@ -1,7 +1,8 @@
 -- One row for each row of a searches file, with the fault that makes it unusable, if any.
 with parsed as (
     select
-        as_id(user_id) as user_id,
+        coalesce(as_id(user_id), as_id(anonymous_id)) as user_id,
+        as_id(anonymous_id) as anonymous_id,
         as_time(timestamp) as timestamp,
         as_text(query) as query,
         as_id(event_id) as event_id,

@@ -17,7 +17,7 @@ import duckdb
 
 from okaeri.errors import InputError, OkaeriError
 from okaeri.settings.sources import Source
-from okaeri.sql import connect
+from okaeri.sql import connect, text
 from okaeri.tasks.ingest.attributes import merge
 from okaeri.tasks.ingest.cache import open_cache
 from okaeri.tasks.ingest.logs import Logs
@@ -25,6 +25,7 @@ from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.parts import Parts, read_parts
 from okaeri.tasks.ingest.reader import Reader
 from okaeri.tasks.ingest.summary import summarise
+from okaeri.tasks.ingest.table import parquet, write_parquet
 from okaeri.tasks.ingest.trimming import trim
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
@@ -46,12 +47,30 @@ def ingest(workspace: Workspace) -> Logs:
                 if parts:
                     sources[kind], merged[kind] = parts, merge(parts)
         summary = summarise(sources, merged)
+        links = _links(sources)
     return Logs(
         events=tuple(sources["events"].paths),
         searches=tuple(sources["searches"].paths) if "searches" in sources else (),
+        links=links,
+        search_timing=settings.search_timing,
         summary=summary,
         **{kind: entry.path for kind, entry in merged.items()},
     )
+
+
+def _links(sources: dict[str, Parts]) -> Path | None:
+    logs = [sources[kind] for kind in ("events", "searches") if kind in sources]
+    paths = [path for log in logs if "anonymous_id" in log.report["columns"] for path in log.paths]
+    if not paths:
+        return None
+
+    def write(out: Path) -> dict[str, int]:
+        connection = logs[0].reader.connection
+        connection.execute(f"create or replace view rows as from {parquet(paths)}")
+        return {"rows": write_parquet(connection, text("ingest/links"), out)}
+
+    links = logs[0].cache.entry(["links", [path.stem for path in paths]], write)
+    return links.path if links.facts["rows"] else None
 
 
 def read_items(workspace: Workspace) -> Path | None:

@@ -5,20 +5,23 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from okaeri.settings import SearchTiming
+
 
 class Logs(BaseModel, frozen=True):
     """The user's files as Parquet in the cache, with overlaps and unusable rows removed.
 
-    Ids are text and never null. Times are on the workspace's wall clock, without a zone. Every
+    Ids are text. Times are on the workspace's wall clock, without a zone. Every
     column below exists, and is null where the source lacks it. Rows are in no particular order.
     A file's name follows from its content.
     """
 
     events: tuple[Path, ...]
-    """user_id, item_id, timestamp, event (view, conversion or click), session_id, dwell_seconds,
-    page"""
+    """user_id (the login, or else the cookie), anonymous_id (the cookie), item_id (null only for
+    a purchase that names no item), timestamp, event (one of `KINDS`), session_id, dwell_seconds,
+    page, order_id, quantity (positive; null means 1), price (of one unit), recommendation_id"""
     searches: tuple[Path, ...] = ()
-    """user_id, timestamp, query, and a text column for each of the settings' `areas`"""
+    """user_id, anonymous_id, timestamp, query, and a text column for each of the settings' `areas`"""
     links: Path | None = None
     """anonymous_id, user_id, timestamp: the first time that a row had both of these ids"""
     items: Path | None = None
@@ -26,5 +29,7 @@ class Logs(BaseModel, frozen=True):
     listed), then each attribute as text, numbers with a decimal point"""
     users: Path | None = None
     """user_id (unique), then each attribute as text"""
+    search_timing: SearchTiming = "frozen"
+    """The setting, or what the logs show where it is unset."""
     summary: dict[str, Any] = {}
     """What `okaeri check --json` prints."""

@@ -13,8 +13,20 @@ REQUIRED = {
     "counts": ("frequency", "recency", "samples", "revisits"),
 }
 OPTIONAL = {
-    "events": ("event", "session_id", "dwell_seconds", "page", "event_id"),
-    "searches": ("event_id",),
+    "events": (
+        "anonymous_id",
+        "event",
+        "session_id",
+        "dwell_seconds",
+        "page",
+        "event_id",
+        "order_id",
+        "quantity",
+        "price",
+        "line_total",
+        "recommendation_id",
+    ),
+    "searches": ("anonymous_id", "event_id"),
     "items": ("title", "listed_from", "listed_until"),
     "users": (),
     "counts": (),
@@ -22,7 +34,7 @@ OPTIONAL = {
 
 # Our own name wins over all others. Names after a bar count only when none before it is there.
 _COLUMNS = {
-    "user_id": """customer_id visitor_id member_id client_id user_pseudo_id anonymous_id cookie_id
+    "user_id": """customer_id visitor_id member_id client_id user_pseudo_id cookie_id
         distinct_id account_id buyer_id shopper_id cust_id uid user_key user_no customer_no
         customer_number customer_code member_no ユーザーID ユーザID 顧客ID 会員ID 会員番号 顧客番号
         顧客コード 利用者ID | user customer visitor member ユーザー ユーザ | user_name""",

@@ -86,7 +86,8 @@ class Origin:
                 advice += self.how_to_set(f"columns.{ours}", found[0] if found else "NAME")
             if len(found) > 1:
                 raise InputError(f"{label}: {ours} could be {' or '.join(found)}. {advice}.")
-            if not found and ours in REQUIRED[self.kind]:
+            has_cookie = ours == "user_id" and fits.get("anonymous_id")
+            if not found and ours in REQUIRED[self.kind] and not has_cookie:
                 # Without a header, the first row of a search log would be somebody's query.
                 private = self.kind == "searches" and not any(fits.values())
                 among = "" if private else f" among {', '.join(name[:40] for name in columns[:40])}"

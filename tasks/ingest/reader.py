@@ -24,6 +24,7 @@ UNREADABLE = {
     "unreadable time": "the time is missing, or in no known form",
     "unreadable id": "an id is over 512 bytes long, or was rounded to a form such as 1.2E+15",
     "unreadable dwell": "the dwell is not a number of seconds",
+    "unreadable amount": "the quantity or the price is not a number",
     "query too long": "the query is over 1,000 characters long",
 }
 _GA4 = {"event_name", "event_timestamp", "event_params", "user_pseudo_id"}
@@ -164,6 +165,7 @@ class Reader:
         )
         for variable, value, kind in (
             ("view_names", [name for name in names if meanings[fold(name)] == "view"], "varchar[]"),
+            ("default_kind", source.event, "varchar"),
             ("missing", list(source.missing), "varchar[]"),
             ("zone", source.timezone if source.timezone != self.timezone else None, "varchar"),
             ("in_utc", self.timezone in ("UTC", "Etc/UTC"), "boolean"),
