@@ -1,15 +1,12 @@
-"""A run's report: one HTML file that needs no script and no network."""
+"""The reports of runs and backtests: each is one HTML file that needs no script and no network."""
 
 from __future__ import annotations
 
-from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from okaeri.files import atomic
-from okaeri.tasks.report.summary import METRIC_NAMES, conclusions, figure, other_metrics
 
 if TYPE_CHECKING:
     from okaeri.tasks.evaluation.backtest import Backtest
@@ -18,48 +15,42 @@ if TYPE_CHECKING:
     from okaeri.workspace import Workspace
 
 
+def reports_folder(workspace: Workspace) -> Path:
+    """Return the folder of the reports. A version's report is named for the version."""
+    return workspace.root / "reports"
+
+
 def write_report(workspace: Workspace, logs: Logs, outcome: Outcome) -> Path:
-    """The verdict, the comparison, what the models learned, and the checks of the data."""
-    name = outcome.version or f"{outcome.as_of}-refused"
-    return _write(workspace, name, "run", outcome=outcome, summary=logs.summary)
+    """Write the report of a training run, and return its path."""
+    if outcome.version and outcome.result != "unchanged":
+        file = reports_folder(workspace) / f"{outcome.version}.html"
+    else:
+        file = _unused(workspace, f"{outcome.as_of}-{outcome.result.replace(' ', '-')}")
+    return _write(file, render(workspace, "run", outcome=outcome, logs=logs.summary))
 
 
 def write_backtest_report(workspace: Workspace, backtest: Backtest) -> Path:
+    """Write the report of a backtest, and return its path."""
     name = f"backtest-{min(backtest.evaluations)}-to-{max(backtest.evaluations)}"
-    return _write(workspace, name, "backtest", backtest=backtest)
+    return _write(_unused(workspace, name), render(workspace, "backtest", backtest=backtest))
 
 
 def render(workspace: Workspace, template: str, **values: Any) -> str:
-    """A page from `template`.html.jinja, which is here or in tasks/ab."""
-    page = _templates().get_template(f"{template}.html.jinja")
-    return page.render(workspace=workspace, simulated=workspace.is_simulated, **values)
+    """Return the page that `templates/{template}.html.jinja` makes of these values."""
+    from okaeri.tasks.report.templating import environment
+
+    page = environment().get_template(f"{template}.html.jinja")
+    return page.render(workspace=workspace, **values)
 
 
-def _write(workspace: Workspace, name: str, template: str, **values: Any) -> Path:
-    file = workspace.root / "reports" / f"{name}.html"
+def _unused(workspace: Workspace, name: str) -> Path:
+    """Return `name.html`, or `name-2.html` and so on, so that no report replaces another."""
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    files = (reports_folder(workspace) / f"{one}.html" for one in names)
+    return next(file for file in files if not file.exists())
+
+
+def _write(file: Path, page: str) -> Path:
     with atomic(file) as draft:
-        draft.write_text(render(workspace, template, **values), "utf-8")
+        draft.write_text(page, "utf-8")
     return file
-
-
-@cache
-def _templates() -> Environment:
-    from okaeri.tasks.report import charts
-
-    templates = Environment(
-        loader=FileSystemLoader([Path(__file__).parent, Path(__file__).parents[1] / "ab"]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals.update(
-        charts=charts,
-        conclusions=conclusions,
-        metric_names=METRIC_NAMES,
-        other_metrics=other_metrics,
-    )
-    templates.filters.update(
-        figure=figure, score="{:.4f}".format, share="{:.1%}".format, thousands="{:,.0f}".format
-    )
-    return templates

@@ -1,123 +1,154 @@
-"""The arithmetic of the report's charts. The templates draw them."""
+"""Line charts, drawn by matplotlib as inline SVG that takes its colours from the stylesheet.
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+Titles and legends are left to the page, where they wrap, and where users' text is escaped.
+"""
 
-from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH
-from okaeri.tasks.evaluation.backtest import Backtest
-from okaeri.tasks.evaluation.results import Curve, Evaluation, Score
+from __future__ import annotations
 
-HISTORY = "history_"
-MOST_LABELS = 12
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from markupsafe import Markup
 
-@dataclass(frozen=True)
-class Axis:
-    """From zero to a round number."""
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-    ticks: tuple[float, ...]
+COLOURS = 8
+"""The stylesheet has `--series-0` to `--series-7`."""
 
-    def share(self, value: float) -> float:
-        return min(1, max(0, value / self.ticks[-1])) if math.isfinite(value) else 0
+_WIDTH, _HEIGHT = 420, 230
+_MOST_MARKERS = 32
+_LABEL_CHARACTERS = 36
+# matplotlib takes only fixed colours, so each of these stands for a CSS variable until it is done.
+_VARIABLES = ("soft", "rule", "bad", *(f"series-{number}" for number in range(COLOURS)))
+_PAINT = {name: f"#0100{number:02x}" for number, name in enumerate(_VARIABLES)}
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "okaeri",
+    "text.parse_math": False,
+    "font.size": 12,
+    "grid.color": _PAINT["rule"],
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    **{f"{axis}tick.major.pad": 6 for axis in "xy"},
+}
+# matplotlib's style is global, and the console draws in several threads.
+_drawing = Lock()
+
+Values = Sequence[float | None]
 
 
 @dataclass(frozen=True)
 class Line:
+    """One series. A value of None leaves a gap."""
+
     name: str
-    values: Sequence[float | None]
-    colour: int
+    values: Values
+    colour: int = 0
     dashed: bool = False
+    band: tuple[Values, Values] | None = None
+    """The lower and the upper end of an interval around each value."""
+
+    @property
+    def series(self) -> int:
+        """The number of its colour in the stylesheet."""
+        return self.colour % COLOURS
 
 
 @dataclass(frozen=True)
 class LineChart:
+    """Series over evenly spaced labels, on a scale that holds every value."""
+
+    title: str
     labels: Sequence[str]
     lines: Sequence[Line]
+    tick_format: str = "{x:g}"
+    whole_numbers: bool = False
+    include: Values = (0,)
+    """Further values that the scale must show. A band is cut off where it goes beyond the scale."""
+    notes: Mapping[int, str] = field(default_factory=dict)
+    """A word to write on a vertical line, by the position of its label."""
 
-    @property
-    def axis(self) -> Axis:
-        return axis(value for line in self.lines for value in line.values if value is not None)
+    def svg(self) -> Markup:
+        """Return the chart as an `svg` element."""
+        from matplotlib import style
+        from matplotlib.figure import Figure
 
-    @property
-    def label_every(self) -> int:
-        return math.ceil(len(self.labels) / MOST_LABELS)
+        drawn = io.StringIO()
+        with _drawing, style.context(["default", _STYLE]):
+            figure = Figure(figsize=(_WIDTH / 72, _HEIGHT / 72))
+            axes = figure.add_axes((0.135, 0.12, 0.835, 0.85))
+            self._draw_lines(axes)
+            self._draw_scales(axes)
+            figure.savefig(drawn, format="svg", transparent=True)
+        return _inline(drawn.getvalue(), self.title)
 
+    def _draw_lines(self, axes: Axes) -> None:
+        positions = np.arange(len(self.labels))
+        for line in reversed(self.lines):
+            paint, values = _PAINT[f"series-{line.series}"], _numbers(line.values)
+            if line.band:
+                low, high = map(_numbers, line.band)
+                axes.fill_between(positions, low, high, color=paint, alpha=0.16, linewidth=0)
+            axes.plot(
+                positions[: len(values)],
+                values,
+                color=paint,
+                linewidth=1.7,
+                linestyle=(0, (3, 2)) if line.dashed else "solid",
+                marker="o" if len(values) <= _MOST_MARKERS else "",
+                markersize=3.5,
+            )
+        for position, note in self.notes.items():
+            axes.axvline(position, color=_PAINT["bad"], linewidth=1, linestyle="dotted")
+            at_top: dict[str, Any] = {
+                "xy": (position, 1),
+                "xycoords": ("data", "axes fraction"),
+                "va": "top",
+            }
+            beside: dict[str, Any] = {
+                "xytext": (-3, -12),
+                "textcoords": "offset points",
+                "ha": "right",
+            }
+            axes.annotate(note, rotation=90, **at_top, **beside)
 
-def axis(values: Iterable[float]) -> Axis:
-    top = max(filter(math.isfinite, values), default=0)
-    top = top if top > 0 else 1
-    power = 10.0 ** math.floor(math.log10(top / 5))
-    step = next(size * power for size in (1, 2, 5, 10, 20) if size * power * 5 >= top)
-    return Axis(tuple(round(step * n, 10) for n in range(math.ceil(top / step) + 1)))
+    def _draw_scales(self, axes: Axes) -> None:
+        from matplotlib.ticker import MaxNLocator
 
+        shown = _numbers([*self.include, *(value for line in self.lines for value in line.values)])
+        shown = shown[np.isfinite(shown)]
+        low, high = (shown.min(), shown.max()) if len(shown) else (0, 0)
+        locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=self.whole_numbers)
+        ticks = np.array(locator.tick_values(low, high if high > low else low + 1))
+        margin = 0.03 * (ticks[-1] - ticks[0])
+        axes.set_yticks(ticks, [self.tick_format.format(x=round(tick, 12) + 0) for tick in ticks])
+        axes.set_ylim(ticks[0] - margin, ticks[-1] + margin)
+        axes.grid(axis="y")
+        axes.set_axisbelow(True)
+        if ticks[0] < 0:
+            axes.axhline(0, color=_PAINT["soft"], linewidth=1)
 
-def featured(evaluation: Evaluation) -> list[Score]:
-    """The default model, each pair with and without search, and the best baseline."""
-    versus = evaluation.against_baseline
-    pairs = [
-        model_variant
-        for gain in evaluation.search_gains
-        for model_variant in (gain.first, gain.second)
-    ]
-    by_choice = {score.model_variant: score for score in evaluation.scores}
-    return [
-        by_choice[model_variant]
-        for model_variant in dict.fromkeys([versus.first, *pairs, versus.second])
-    ]
-
-
-def history_lengths(score: Score) -> list[str]:
-    return [name for name in score.slices if name.startswith(HISTORY)]
-
-
-def by_history(evaluation: Evaluation, metric: str) -> LineChart:
-    scores = featured(evaluation)
-    lengths = history_lengths(scores[0])
-    values = {str(s.model_variant): [s.slices[name][metric] for name in lengths] for s in scores}
-    return LineChart([name.removeprefix(HISTORY) for name in lengths], _lines(values))
-
-
-def over_time(backtest: Backtest) -> LineChart:
-    days = list(backtest.evaluations)
-    values = {name: [one.get(day) for day in days] for name, one in backtest.series().items()}
-    return LineChart([f"{day:%m-%d}" for day in days], _lines(values))
-
-
-def losses(curves: Sequence[Curve]) -> dict[str, LineChart]:
-    """A chart for each kind of loss."""
-    charts = {}
-    for name in dict.fromkeys(curve.name for curve in curves):
-        values = {str(curve.model_variant): curve.values for curve in curves if curve.name == name}
-        epochs = [str(n + 1) for n in range(max(map(len, values.values())))]
-        charts[name] = LineChart(epochs, _lines(values))
-    return charts
-
-
-def cell_labels(edges: Sequence[int]) -> list[str]:
-    spans = pairwise(edges)
-    inner = [str(start) if end == start + 1 else f"{start}–{end - 1}" for start, end in spans]
-    return [*inner, f"{edges[-1]}+"]
-
-
-def shade(probability: float, top: float) -> float:
-    """From 0 to 1. The root keeps the many small cells apart."""
-    return math.sqrt(min(1, max(0, probability) / top)) if top > 0 else 0
-
-
-def short(count: int) -> str:
-    for size, suffix in ((1e6, "M"), (1e3, "k")):
-        if count >= size * 0.9995:
-            return f"{count / size:.{1 if count < 9.95 * size else 0}f}{suffix}"
-    return str(count)
+        step = -(-sum(len(label) + 1 for label in self.labels) // _LABEL_CHARACTERS)
+        axes.set_xticks(range(0, len(self.labels), step), self.labels[::step])
+        margin = max(0.4, 0.04 * len(self.labels))
+        axes.set_xlim(-margin, len(self.labels) - 1 + margin)
 
 
-def _lines(values: Mapping[str, Sequence[float | None]]) -> list[Line]:
-    """A model's line without search is the dashed twin of its line with."""
-    twins = {name: name.replace(WITHOUT_SEARCH, WITH_SEARCH) for name in values}
-    colours = list(dict.fromkeys(twins.values()))
-    return [
-        Line(name, series, colours.index(twins[name]), dashed=twins[name] != name)
-        for name, series in values.items()
-    ]
+def _numbers(values: Values) -> np.ndarray:
+    return np.array(values, float)
+
+
+def _inline(document: str, title: str) -> Markup:
+    """Return an SVG document as an element that scales with the page, and follows its theme."""
+    body = re.sub(r'<g id="[^"]*"', "<g", document[document.index("<defs>") :])
+    body = re.sub(r"font(-family)?: [^;\"]*;? ?", "", body)
+    for name, paint in _PAINT.items():
+        body = body.replace(paint, f"var(--{name})")
+    opening = Markup('<svg class="chart" viewBox="0 0 {} {}" role="img" aria-label="{}">')
+    return opening.format(_WIDTH, _HEIGHT, title) + Markup(body)

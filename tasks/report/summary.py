@@ -6,8 +6,9 @@ hit rates, which need no background to read.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
+
+from okaeri.tasks.report.verdicts import SegmentResult, by_segment, search_results, verdict
 
 if TYPE_CHECKING:
     from okaeri.tasks.evaluation.results import Difference, Evaluation, Interval, ValidationResult
@@ -23,67 +24,39 @@ METRIC_NAMES = {
     "coverage": "coverage",
 }
 SEGMENTS = {"all": "all visitors", "new": "new visitors", "returning": "returning visitors"}
-MIN_REQUESTS = 30
-"""A slice with fewer requests gets no verdict and no point in a chart."""
+VARIANTS = {
+    "with-search": "It also reads what the visitor searched for.",
+    "without-search": "It does not read searches.",
+    "smoothed": "Its table is smoothed.",
+    "raw": "Its table is the plain counts.",
+    "convex": "Its table is smoothed into a regular curve.",
+}
+MAIN_PLACEMENT = "for-you"
 
-Verdict = Literal["better", "worse", "unclear", "too few"]
-
-
-@dataclass(frozen=True)
-class SegmentResult:
-    """How the first model of a pair did against the second, for one segment of visitors."""
-
-    segment: str
-    requests: int
-    rate: float
-    """The share of requests with a wanted item in the top five."""
-    other_rate: float
-    interval: Interval
-
-    @property
-    def verdict(self) -> Verdict:
-        if self.segment != "all" and self.requests < MIN_REQUESTS:
-            return "too few"
-        return verdict(self.interval)
-
-    @property
-    def multiple(self) -> str:
-        """`3.1 times`, or nothing when the gain is too small to be called a multiple."""
-        ratio = self.rate / self.other_rate if self.other_rate else 0
-        if ratio < 1.5 or self.verdict != "better":
-            return ""
-        return f"{ratio:,.{1 if ratio < 10 else 0}f} times"
-
-
-def verdict(gap: Interval) -> Verdict:
-    """Return on which side of zero a difference's interval lies."""
-    return "better" if gap.low > 0 else "worse" if gap.high < 0 else "unclear"
-
-
-def by_segment(evaluation: Evaluation, difference: Difference) -> list[SegmentResult]:
-    """Return a difference for all visitors, and for each segment if there are several."""
-    scores = {score.model_variant: score for score in evaluation.scores}
-    first, second = scores[difference.first], scores[difference.second]
-    rate = "hit_rate_at_5"
-    overall = SegmentResult(
-        "all", evaluation.requests, first.metrics[rate], second.metrics[rate], difference.interval
-    )
-    segments = [
-        SegmentResult(
-            name,
-            int(first.slices[name]["requests"]),
-            first.slices[name][rate],
-            second.slices[name][rate],
-            gap,
-        )
-        for name, gap in difference.segments.items()
-    ]
-    return [overall, *segments] if len(segments) > 1 else [overall]
+_VERBS = {
+    "better": "beats",
+    "worse": "loses to",
+    "unclear": "is about level with",
+    "too few": "has too few requests to be compared with",
+}
 
 
 def figure(value: float, metric: str, sign: str = "") -> str:
     """Format a metric's value: hits as a count, and the others with four decimals."""
     return f"{value:{sign},.0f}" if metric == "hits_at_5" else f"{value:{sign}.4f}"
+
+
+def counted(number: float, noun: str) -> str:
+    """Format a count with its noun: `1 day`, `1,200 days`."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def short(number: float) -> str:
+    """Format a count in at most four characters: `950`, `1.2k`, `35M`."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= size * 0.9995:
+            return f"{number / size:.{1 if abs(number) < 9.95 * size else 0}f}{suffix}"
+    return f"{number:g}"
 
 
 def gap_figure(gap: Interval, metric: str) -> str:
@@ -150,11 +123,30 @@ def findings(validation: ValidationResult) -> list[str]:
     return [*conclusions(validation.evaluation), *placements, *fallbacks, *on_live(validation)]
 
 
+def title(evaluation: Evaluation) -> str:
+    """Say in one sentence whether the default model beats bestsellers, and for whom."""
+    if (versus := evaluation.against_popular) is None:
+        return f"The lists of {evaluation.against_baseline.first} were tested on past days."
+    overall, *segments = by_segment(evaluation, versus)
+    wins = " and ".join(one.segment for one in segments if one.verdict == "better")
+    losses = " and ".join(one.segment for one in segments if one.verdict == "worse")
+    if overall.verdict == "too few":
+        return "There were too few requests to compare the lists with bestsellers."
+    if overall.verdict == "worse":
+        return "The lists lose to bestsellers."
+    if wins:
+        but = f", but lose for {losses} ones" if losses else ""
+        return f"The lists beat bestsellers for {wins} visitors{but}."
+    if overall.verdict == "better":
+        return "The lists beat bestsellers."
+    return "The lists are not clearly better than bestsellers."
+
+
 def on_bestsellers(evaluation: Evaluation) -> list[str]:
     """Say whether the default model beats bestsellers, and for whom."""
     if (versus := evaluation.against_popular) is None:
         return []
-    verbs = {"better": "beats", "worse": "loses to", "unclear": "is not clearly different from"}
+    verbs = _VERBS | {"unclear": "is not clearly different from"}
     overall, *segments = by_segment(evaluation, versus)
     return [
         f"The default model, {versus.first}, {verbs[overall.verdict]} bestsellers: its top five "
@@ -171,26 +163,24 @@ def on_bestsellers(evaluation: Evaluation) -> list[str]:
 def on_best_baseline(evaluation: Evaluation) -> list[str]:
     """Say how the default model compares with the strongest baseline."""
     versus = evaluation.against_baseline
-    verbs = {"better": "beats", "worse": "loses to", "unclear": "is about level with"}
     bestsellers = evaluation.against_popular
     beyond = bestsellers and bestsellers.second != versus.second
     return [
         f"The best baseline is {versus.second}{', not bestsellers' if beyond else ''}. "
-        f"The default model {verbs[verdict(versus.interval)]} it: "
+        f"The default model {_VERBS[by_segment(evaluation, versus)[0].verdict]} it: "
         f"{with_interval(versus, evaluation.primary_metric)}."
     ]
 
 
 def on_search(evaluation: Evaluation, gain: Difference) -> list[str]:
-    """Say what search does for one model: for new visitors first, since it is all they bring."""
+    """Say what search does for one model: first for new visitors, then for everyone."""
     verbs = {"better": "helps", "worse": "hurts", "unclear": "makes no clear difference to"}
-    results = {one.segment: one for one in by_segment(evaluation, gain)}
     return [
         f"For {SEGMENTS[one.segment]}, search {verbs[one.verdict]} {gain.first.model}: "
         f"{one.rate:.1%} against {_other(one)}, "
         f"or {gap_figure(one.interval, evaluation.primary_metric)}."
-        for one in (results.get("new"), results["all"])
-        if one and one.verdict != "too few"
+        for one in search_results(evaluation, gain)
+        if one.verdict != "too few"
     ]
 
 
