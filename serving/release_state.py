@@ -1,11 +1,13 @@
-"""Which version serves, and how that came about. The service imports this, so it stays light."""
+"""Which version serves, and the history of runs and rollbacks. It imports little."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -71,6 +73,28 @@ def serving_version(workspace: Workspace) -> str | None:
 def history(workspace: Workspace) -> list[ReleaseEvent]:
     """What happened to the versions, oldest first."""
     return read_release_state(workspace).history
+
+
+def stored_versions(workspace: Workspace) -> list[str]:
+    """The ids of the versions on disk, by as-of date and then in the order that they were made."""
+    names = [folder.name for folder in workspace.versions.glob("[!.]*") if folder.is_dir()]
+    return sorted(names, key=lambda name: [int(digits) for digits in re.findall(r"\d+", name)])
+
+
+def earlier_versions(workspace: Workspace) -> list[str]:
+    """The versions that served before this one, newest first, less those rolled back from."""
+    release_state = read_release_state(workspace)
+    made = {one.version for one in release_state.history if one.kind in ("published", "kept back")}
+    # Where the history has been lost, the folders are all there is to go by.
+    way = list(takewhile(lambda version: version not in made, stored_versions(workspace)))
+    for event in release_state.history:
+        if event.version and event.kind in ("published", "rolled back", "released"):
+            way.append(event.version)
+            if event.kind == "rolled back":
+                del way[way.index(event.version) + 1 :]
+    if release_state.serving in way:
+        del way[way.index(release_state.serving) :]
+    return way[::-1]
 
 
 def pointer_file(workspace: Workspace) -> Path:
