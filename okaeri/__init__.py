@@ -2,7 +2,7 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Prefect and MLflow read these on import, and child processes inherit them: nothing phones home.
 os.environ.update(
@@ -12,18 +12,24 @@ os.environ.update(
     MLFLOW_MODEL_CATALOG_URI="",
 )
 
-# Imported on first use, so that a command pays only for what it needs.
-_EXPORTS = {
-    "InputError": "okaeri.errors",
-    "OkaeriError": "okaeri.errors",
-    "Recommender": "okaeri.serving.recommender",
-    "Request": "okaeri.models.core.request",
-    "Workspace": "okaeri.workspace",
-}
-__all__ = list(_EXPORTS)
+__all__ = ["InputError", "OkaeriError", "Recommender", "Request", "Workspace"]
 
+if TYPE_CHECKING:
+    from okaeri.errors import InputError, OkaeriError
+    from okaeri.models.core.request import Request
+    from okaeri.serving.recommender import Recommender
+    from okaeri.workspace import Workspace
+else:
+    # The same names are imported on first use, so that a command pays only for what it needs.
+    _MODULES = {
+        "InputError": "okaeri.errors",
+        "OkaeriError": "okaeri.errors",
+        "Recommender": "okaeri.serving.recommender",
+        "Request": "okaeri.models.core.request",
+        "Workspace": "okaeri.workspace",
+    }
 
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module 'okaeri' has no attribute {name!r}")
-    return getattr(import_module(_EXPORTS[name]), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'okaeri' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)

@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their parent, however it dies."""
 
+import json
 import logging
 import os
 import signal
@@ -22,7 +23,7 @@ RESTART_SECONDS = 15
 
 
 class Child:
-    """Runs one of `roles` while the block lasts. A quiet one writes to `run/ROLE.log`."""
+    """A process that runs one of `roles` during the block. A quiet one writes to `run/ROLE.log`."""
 
     def __init__(
         self,
@@ -46,17 +47,18 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def wait_until_ready(self) -> None:
-        """A child says so by writing to its stdout, which is a pipe kept for that."""
+    def wait_until_ready(self) -> dict[str, str]:
+        """Return the addresses that the child announces on its stdout once it is ready."""
         assert self._process.stdout
-        if not self._process.stdout.read(1):
+        if not (line := self._process.stdout.readline()):
             self._process.wait()
-            raise OkaeriError(self._last_words())
+            raise OkaeriError(self._cause_of_exit())
+        return json.loads(line)
 
     def revive(self) -> None:
-        """Start it again if it has died, but not over and over in quick succession."""
+        """Restart the child if it has died, at most once in `RESTART_SECONDS`."""
         if self._process.poll() is not None and monotonic() > self._started + RESTART_SECONDS:
-            log.info("%s Starting it again.", self._last_words())
+            log.info("%s Starting it again.", self._cause_of_exit())
             self._stop()
             self._start()
 
@@ -88,14 +90,14 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, number)
 
-    def _last_words(self) -> str:
+    def _cause_of_exit(self) -> str:
         lines = self._log.read_text("utf-8", "replace").strip().splitlines() if self._log else []
         cause = f" The last line of {self._log} is: {lines[-1]}" if lines else ""
         return f"The {self._role} process stopped with code {self._process.returncode}.{cause}"
 
 
 def listen(port: int = 0, insist: bool = False) -> socket.socket:
-    """A loopback socket on `port`, or on any free one."""
+    """Return a loopback socket on `port`. If that is taken, take any other, unless `insist`."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -108,4 +110,5 @@ def listen(port: int = 0, insist: bool = False) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """Return the address of the server on a socket."""
     return f"http://127.0.0.1:{listener.getsockname()[1]}"

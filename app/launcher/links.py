@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 
-TITLES = {"prefect": "Prefect UI", "mlflow": "MLflow UI", "api": "Service"}
+TITLES = {
+    "prefect": "Prefect UI",
+    "mlflow": "MLflow UI",
+    "mlflow_runs": "  runs",
+    "mlflow_registry": "  registry",
+    "api": "Service",
+}
 
 
 def print_links(urls: Mapping[str, str]) -> None:
-    for kind, title in TITLES.items():
-        print(f"{title:<11}{urls[kind]}", flush=True)
+    """Print each address after its title."""
+    print(
+        *(f"{TITLES[kind]:<11}{urls[kind]}" for kind in TITLES if kind in urls),
+        sep="\n",
+        flush=True,
+    )

@@ -12,7 +12,7 @@ from urllib.request import getproxies_environment
 from filelock import FileLock, Timeout
 
 from okaeri.app.launcher.children import Child, listen, url_of
-from okaeri.errors import OkaeriError
+from okaeri.errors import OkaeriError, UnreachableError
 from okaeri.tasks.runtime.locks import run_file
 from okaeri.tasks.runtime.servers import OWN_PREFECT, running_urls, team_server
 from okaeri.workspace import USER, Workspace
@@ -43,7 +43,7 @@ SERVER_SETTINGS = {
 
 
 def own_server(workspace: Workspace, listener: socket.socket, quiet: bool) -> Child:
-    """Enter it with the `prefect` lock held."""
+    """Return the workspace's Prefect server. Enter it with the `prefect` lock held."""
     home = workspace.root / "prefect"
     # Settings meant for another Prefect, such as its database, must not reach this one.
     environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")}
@@ -57,7 +57,7 @@ def own_server(workspace: Workspace, listener: socket.socket, quiet: bool) -> Ch
 
 
 def client_environment(workspace: Workspace, url: str | None) -> dict[str, str]:
-    """What a Prefect client needs to talk to the workspace's server at `url`, or the team's."""
+    """Return the variables for a client of the workspace's server at `url`, or of the team's."""
     if url is None:
         return CLIENT_SETTINGS
     return CLIENT_SETTINGS | {
@@ -77,7 +77,7 @@ def _bypassing_loopback() -> str:
 
 @contextmanager
 def prefect_for_command(workspace: Workspace) -> Iterator[Connect]:
-    """Yields `connect(meanwhile)`. If a server is still starting, that calls `meanwhile` first."""
+    """Yield `connect(meanwhile)`. It waits for a server, and calls `meanwhile` as one starts."""
     with ExitStack() as stack:
         url, server = None, None
         if not team_server("prefect") and not (url := _wait_for_turn(workspace, stack)):
@@ -106,18 +106,30 @@ def prefect_for_command(workspace: Workspace) -> Iterator[Connect]:
 
 
 def check_team_server() -> None:
+    """Raise an error if the server in PREFECT_API_URL is down, or refuses our login."""
+    import httpx
     from prefect import get_client
 
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
+    try:
+        with get_client(sync_client=True) as client:
+            # The health check would answer without a login.
+            client.hello()
+    except httpx.HTTPError as error:
+        status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+        if status in (401, 403):
             raise OkaeriError(
-                f"The Prefect server in PREFECT_API_URL does not answer ({type(error).__name__}). "
-                "Start it, or unset the variable to use the workspace's own."
-            )
+                f"The Prefect server in PREFECT_API_URL refused the login ({status}). "
+                "Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+            ) from None
+        raise UnreachableError(
+            f"The Prefect server in PREFECT_API_URL does not answer "
+            f"({status or type(error).__name__}). "
+            "Start it, or unset the variable to use the workspace's own."
+        ) from None
 
 
 def _wait_for_turn(workspace: Workspace, stack: ExitStack) -> str | None:
-    """The address of `up`'s server, or None once this process may start one."""
+    """Return the address of `up`'s server, or None once this process may start one."""
     lock, waited = FileLock(run_file(workspace, "prefect.lock")), False
     while not (url := running_urls(workspace).get("own_prefect")):
         try:

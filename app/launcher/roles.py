@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import os
 import signal
 import socket
@@ -23,11 +24,12 @@ from okaeri.workspace import USER, Workspace
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
-Ready = Callable[[], None]
+Ready = Callable[..., None]
+"""Tells the parent that the child is ready, and of any addresses, given as keywords."""
 
 
 def prefect_server(workspace: Workspace, ready: Ready, descriptor: str, mode: str) -> None:
-    """A `quiet` server records runs, and has no UI and no scheduler."""
+    """Serve Prefect. In the mode `quiet` it only records runs, with no UI and no scheduler."""
     home = workspace.root / "prefect"
     with ExitStack() as opening:
         opening.enter_context(creating_once(home / "prefect.db"))
@@ -52,8 +54,10 @@ def prefect_server(workspace: Workspace, ready: Ready, descriptor: str, mode: st
         _serve(guarded, descriptor, opened)
 
 
-def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
-    from okaeri.tasks.tracking.store import artifact_root, connect, database_uri
+def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str, url: str) -> None:
+    """Serve MLflow's UI and API on the workspace's store."""
+    from okaeri.tasks.tracking.store import artifact_root, database_uri
+    from okaeri.tasks.tracking.watch import start_watching
 
     # What `mlflow server` would pass to its worker, without the second process.
     os.environ.update(
@@ -63,14 +67,14 @@ def mlflow_server(workspace: Workspace, ready: Ready, descriptor: str) -> None:
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         MLFLOW_ENABLE_AI_GATEWAY="false",
     )
-    connect(workspace)
+    urls = start_watching(workspace, url)
     # The UI and its API alone. MLflow's full app adds an assistant that runs shell commands, and
     # reaches for Docker when it starts.
     from mlflow.server import app
     from starlette.middleware.wsgi import WSGIMiddleware
 
     guarded = protected(WSGIMiddleware(app), workspace.secret, open_paths={"/health"})
-    _serve(guarded, descriptor, ready, lifespan="off")
+    _serve(guarded, descriptor, lambda: ready(**urls), lifespan="off")
 
 
 def _serve(
@@ -96,6 +100,7 @@ def _serve(
 
 
 def runner(workspace: Workspace, ready: Ready) -> None:
+    """Execute the runs that the Prefect UI and the schedule ask for."""
     from okaeri.flows.deployments import WORKSPACE_VARIABLE
     from okaeri.flows.serve import serve_deployments
 
@@ -108,6 +113,7 @@ def runner(workspace: Workspace, ready: Ready) -> None:
 
 
 def service(workspace: Workspace, ready: Ready, host: str, port: str) -> None:
+    """Run `okaeri serve`."""
     from okaeri.app.cli import main
 
     def watch() -> None:
@@ -132,19 +138,21 @@ ROLES: dict[str, Callable[..., None]] = {
 
 
 def _follow_parent() -> None:
+    """Kill this process and its children when the parent closes the pipe, or dies."""
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
 
 
 def main(role: str, folder: str, *arguments: str) -> None:
+    """Run one role until it ends."""
     threading.Thread(target=_follow_parent, daemon=True).start()
     to_parent = os.dup(1)
     os.dup2(2, 1)
 
-    def ready() -> None:
+    def ready(**urls: str) -> None:
         gc.freeze()
         gc.enable()
-        os.write(to_parent, b".")
+        os.write(to_parent, f"{json.dumps(urls)}\n".encode())
 
     # Starting up makes millions of objects and no garbage; looking for it would double the time.
     gc.disable()

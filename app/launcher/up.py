@@ -1,4 +1,4 @@
-"""`okaeri up`: everything at once, until a signal. A part that dies is started again."""
+"""`okaeri up`: the two UIs, the schedule and the service, each in a child process."""
 
 import logging
 import os
@@ -17,21 +17,22 @@ from okaeri.app.launcher.prefect_server import (
     prefect_for_command,
 )
 from okaeri.app.terminal import progress
-from okaeri.errors import OkaeriError
+from okaeri.errors import OkaeriError, without_secrets
 from okaeri.interrupts import interruptible
 from okaeri.tasks.runtime.locks import locked, run_file
 from okaeri.tasks.runtime.progress import progress_to
 from okaeri.tasks.runtime.servers import note_urls, preferred_port, running_urls, team_server
-from okaeri.tasks.tracking.store import connect, without_login
-from okaeri.workspace import Workspace
+from okaeri.tasks.tracking.store import team_address, ui_url
+from okaeri.workspace import SECRET_FILE, USER, Workspace
 
 
 def run_up(workspace: Workspace) -> None:
+    """Run until a signal comes, and restart any child that dies."""
     lock = FileLock(run_file(workspace, "up.lock"))
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        _point_to_first(workspace)
+        _refuse_second_up(workspace)
     with (
         progress_to(logging.StreamHandler()),
         suppress(KeyboardInterrupt),
@@ -42,10 +43,11 @@ def run_up(workspace: Workspace) -> None:
         progress("Starting Prefect, MLflow and the service")
         children, urls = _start(workspace, stack)
         for child in children:
-            child.wait_until_ready()
+            urls |= child.wait_until_ready()
         note_urls(workspace, urls)
         stack.enter_context(locked(workspace, "ready"))
         print_links(urls)
+        progress(f"Sign in as `{USER}`. The password is in {workspace.root / SECRET_FILE}")
         settings = workspace.settings
         progress(
             f"Retraining on the schedule `{settings.operations.schedule}`, {settings.timezone} "
@@ -58,27 +60,30 @@ def run_up(workspace: Workspace) -> None:
 
 
 def _start(workspace: Workspace, stack: ExitStack) -> tuple[list[Child], dict[str, str]]:
-    """They start side by side and stop in reverse, so that a run can still report its end."""
+    """Start the children. They stop in reverse order, so that a run can still report its end."""
     children, urls = [], {}
     if team := team_server("prefect"):
         with prefect_for_command(workspace) as check:
             check(lambda: None)
             from prefect.settings import get_current_settings
 
-            urls["prefect"] = without_login(get_current_settings().ui_url or team)
+            urls["prefect"] = without_secrets(get_current_settings().ui_url or team)
     else:
         stack.enter_context(locked(workspace, "prefect", "Waiting for a training run to finish"))
         listener = stack.enter_context(_listener(workspace, "prefect"))
         urls["prefect"] = urls["own_prefect"] = url_of(listener)
         children.append(own_server(workspace, listener, quiet=False))
 
-    if team := team_server("mlflow"):
-        connect(workspace)
-        urls["mlflow"] = without_login(team)
+    if team := team_address():
+        from okaeri.tasks.tracking.watch import start_watching
+
+        urls["mlflow"] = team
+        pages = start_watching(workspace, team)
+        urls |= pages if ui_url(workspace) else {}
     else:
         listener = stack.enter_context(_listener(workspace, "mlflow"))
         urls["mlflow"] = url_of(listener)
-        children.append(Child(workspace, "mlflow", listener=listener))
+        children.append(Child(workspace, "mlflow", urls["mlflow"], listener=listener))
 
     settings = workspace.settings.service
     with listen(settings.port, insist="port" in settings.model_fields_set) as listener:
@@ -97,7 +102,7 @@ def _listener(workspace: Workspace, kind: str) -> socket.socket:
     return listen(preferred_port(workspace, kind), insist=chosen is not None)
 
 
-def _point_to_first(workspace: Workspace) -> NoReturn:
+def _refuse_second_up(workspace: Workspace) -> NoReturn:
     if not (urls := running_urls(workspace)):
         raise OkaeriError("This workspace is starting up already. `okaeri status` will say where.")
     print_links(urls)

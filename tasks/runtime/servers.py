@@ -18,14 +18,14 @@ OWN_PREFECT = "OKAERI_OWN_PREFECT"
 
 
 def team_server(kind: str) -> str | None:
-    """The address of the team's `prefect` or `mlflow` server, if the environment names one."""
+    """Return the address of the team's `prefect` or `mlflow` server, if a variable names one."""
     if kind == "prefect" and OWN_PREFECT in os.environ:
         return None
     return os.environ.get(TEAM_VARIABLES[kind]) or None
 
 
 def name_on(workspace: Workspace, kind: str) -> str:
-    """What this workspace is called on the `prefect` or `mlflow` server."""
+    """Return the workspace's name on the `prefect` or `mlflow` server."""
     folder = re.sub(r"[^\w.-]+", "-", workspace.root.name)
     return workspace.settings.operations.name or (
         f"okaeri-{folder}" if team_server(kind) else "okaeri"
@@ -33,12 +33,13 @@ def name_on(workspace: Workspace, kind: str) -> str:
 
 
 def running_urls(workspace: Workspace) -> dict[str, str]:
-    """Where `up` listens, once it is ready. A copied workspace has the note but not the lock."""
+    """Return the addresses of a running `up`, or none if it is not ready."""
     ready = is_held(workspace.root / "run" / "ready.lock")
     return last_urls(workspace) if ready else {}
 
 
 def last_urls(workspace: Workspace) -> dict[str, str]:
+    """Return the addresses that `up` had when it last ran."""
     try:
         return json.loads((workspace.root / "run" / "urls.json").read_bytes())
     except (FileNotFoundError, ValueError):
@@ -46,12 +47,13 @@ def last_urls(workspace: Workspace) -> dict[str, str]:
 
 
 def note_urls(workspace: Workspace, urls: dict[str, str]) -> None:
+    """Store the addresses of `up` for other commands."""
     with atomic(run_file(workspace, "urls.json")) as draft:
         draft.write_text(json.dumps(urls), "utf-8")
 
 
 def preferred_port(workspace: Workspace, kind: str) -> int:
-    """Keeping to one port keeps the links in old runs alive."""
+    """Return the port in the settings, or else the last one, so that links in old runs work."""
     last = re.fullmatch(r"http://127\.0\.0\.1:(\d+)", last_urls(workspace).get(kind, ""))
     chosen = getattr(workspace.settings.operations, f"{kind}_port")
     return chosen or (int(last[1]) if last else USUAL_PORTS[kind])
@@ -59,12 +61,12 @@ def preferred_port(workspace: Workspace, kind: str) -> int:
 
 @contextmanager
 def creating_once(database: Path) -> Iterator[None]:
-    """Open a SQLite database in here. If its creation was cut off, it is begun afresh."""
+    """Guard the opening of a SQLite database. If its creation was cut off, it starts again."""
     database.parent.mkdir(parents=True, exist_ok=True)
     unfinished = database.with_suffix(".creating")
     if unfinished.exists() or not database.exists():
         unfinished.touch()
-        for file in database.parent.glob(f"{database.name}*"):
-            file.unlink()
+        for suffix in ("", "-journal", "-wal", "-shm"):
+            database.with_name(database.name + suffix).unlink(missing_ok=True)
     yield
     unfinished.unlink(missing_ok=True)

@@ -1,24 +1,50 @@
 """What `mlflow.pyfunc.load_model` makes of a version."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
 
+from okaeri.clock import wall_clock
+from okaeri.models.core.catalogue import CatalogueSource
 from okaeri.models.core.request import requests_from_frame
 from okaeri.models.recommender import Recommender
+
+CONTEXT = "context.json"
+
+
+class Context(BaseModel):
+    """What a version needs from its workspace. It is stored beside the version's copy."""
+
+    format: int = 1
+    blocked: frozenset[str] = frozenset()
+    plugins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class RegisteredRecommender:
+    """A version as an MLflow model."""
+
     recommender: Recommender
 
-    def predict(self, requests: Any) -> pd.DataFrame:
-        """One request a row in; request_id, user_id, rank, item_id, score and reason out."""
-        answers = self.recommender.recommend(requests_from_frame(pd.DataFrame(requests)))
-        return answers.table().to_pandas()
+    def predict(self, model_input: Any) -> pd.DataFrame:
+        """Return a row for each listed item. Each row of the input is one request."""
+        requests = requests_from_frame(pd.DataFrame(model_input))
+        now = wall_clock(datetime.now(UTC), self.recommender.state.facts.timezone)
+        for request in requests:
+            request.timestamp = request.timestamp or now
+        return self.recommender.recommend(requests).table().to_pandas()
 
 
 def _load_pyfunc(data_path: str) -> RegisteredRecommender:
-    return RegisteredRecommender(Recommender.load(Path(data_path)))
+    file = Path(data_path).with_name(CONTEXT)
+    # The first release stored no context.
+    context = Context.model_validate_json(file.read_bytes()) if file.exists() else Context()
+    for plugin in context.plugins:
+        import_module(plugin)
+    catalogue = CatalogueSource(blocked=context.blocked)
+    return RegisteredRecommender(Recommender.load(Path(data_path), catalogue))

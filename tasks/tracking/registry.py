@@ -1,7 +1,5 @@
 """MLflow's model registry, kept in step with the versions on disk."""
 
-import json
-from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,20 +13,20 @@ from okaeri.serving.release_state import Upload, editing_release_state, read_rel
 from okaeri.tasks.release.publishing import stored_versions
 from okaeri.tasks.runtime.locks import locked
 from okaeri.tasks.runtime.servers import name_on
-from okaeri.tasks.tracking.runs import Run
+from okaeri.tasks.tracking.champion import place_champion
+from okaeri.tasks.tracking.lifecycle import Run, open_run
+from okaeri.tasks.tracking.packaging import VERSION_PATH, save_wrapper
 from okaeri.tasks.tracking.store import connect, database_file, explained, own_store, team_address
 from okaeri.workspace import Workspace
 
-ALIAS = "champion"
 ARTIFACT = "model"
 HOLDS = "holds_version"
 """The tag of a run whose artifacts hold a copy of a version, whole or in part."""
 
 
+@explained()
 def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersion:
-    """Log the version to its run as a pyfunc model, and add that to the registry."""
-    from mlflow.pyfunc import save_model
-
+    """Log a version to its run as a pyfunc model, and add that model to the registry."""
     name = name_on(workspace, "mlflow")
     run.client.set_tag(run.id, HOLDS, version)
     if server := team_address():
@@ -37,17 +35,11 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
                 Upload(server=server, experiment=run.experiment, run_id=run.id, version=version)
             )
     with TemporaryDirectory() as scratch:
-        # The wrapper is saved around an empty folder, so that the version is copied only once.
-        empty, wrapper = Path(scratch, "version"), Path(scratch, ARTIFACT)
-        empty.mkdir()
-        save_model(
-            wrapper,
-            loader_module="okaeri.tasks.tracking.pyfunc",
-            data_path=str(empty),
-            pip_requirements=[_own_requirement()],
-        )
+        save_wrapper(workspace, wrapper := Path(scratch, ARTIFACT))
         run.client.log_artifacts(run.id, str(wrapper), ARTIFACT)
-    run.client.log_artifacts(run.id, str(workspace.versions / version), f"{ARTIFACT}/data/version")
+    # The version may be large, so it goes straight from its own folder.
+    folder = workspace.versions / version
+    run.client.log_artifacts(run.id, str(folder), f"{ARTIFACT}/{VERSION_PATH}")
     try:
         run.client.create_registered_model(name)
     except MlflowException as error:
@@ -58,28 +50,20 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
 
 
 def update_registry(workspace: Workspace, erasing: bool = False) -> None:
-    """Point `champion` at the serving version, and drop what has been pruned here."""
+    """Point `champion` at the serving version, and delete the copies of pruned versions."""
     client, experiment = connect(workspace)
     name = name_on(workspace, "mlflow")
     with explained(), locked(workspace, "registry"):
-        release_state, stored = read_release_state(workspace), stored_versions(workspace)
-        entries = client.search_model_versions(f"name = '{name}'", order_by=["version_number"])
-        by_version = {entry.tags.get("version"): entry for entry in entries}
-        if release_state.serving in stored:
-            if release_state.serving not in by_version:
+        release_state = read_release_state(workspace)
+        if (serving := release_state.serving) and serving in stored_versions(workspace):
+            entries = client.search_model_versions(f"name = '{name}'", order_by=["version_number"])
+            by_version = {entry.tags.get("version"): entry for entry in entries}
+            if serving not in by_version:
                 # It was published before this store was in use.
-                tags = {"workspace": str(workspace.root)}
-                run_id = client.create_run(
-                    experiment, tags=tags, run_name=release_state.serving
-                ).info.run_id
-                run = Run(client, experiment, run_id)
-                by_version[release_state.serving] = register_version(
-                    workspace, run, release_state.serving
-                )
-                client.set_terminated(run_id)
-            client.set_registered_model_alias(
-                name, ALIAS, by_version[release_state.serving].version
-            )
+                with open_run(workspace, "registered", {}) as run:
+                    run.rename(serving)
+                    by_version[serving] = register_version(workspace, run, serving)
+            place_champion(client, by_version[serving])
         if server := team_address():
             _prune_uploads(workspace, client, server, experiment, erasing)
         if database_file(workspace).exists():
@@ -93,9 +77,10 @@ def update_registry(workspace: Workspace, erasing: bool = False) -> None:
 def _prune_uploads(
     workspace: Workspace, client: MlflowClient, server: str, experiment: str, erasing: bool
 ) -> None:
-    """What was uploaded from another path is deleted only to erase a user.
+    """Delete the copies of pruned versions from a team's server.
 
-    The workspace may have been moved since, but it may also be a copy of one that still runs.
+    What was uploaded from another path is deleted only to erase a user. This workspace may have
+    been moved since, but it may also be a copy of one that still runs.
     """
     release_state = read_release_state(workspace)
     due = [
@@ -120,6 +105,7 @@ def _prune_uploads(
 
 
 def _holders(client: MlflowClient, experiments: set[str], versions: list[str]) -> list[StoredRun]:
+    """Return the runs whose artifacts hold one of these versions."""
     runs = client.search_runs(list(experiments), f"tags.{HOLDS} != ''", ViewType.ALL)
     return [run for run in runs if run.data.tags[HOLDS] in versions]
 
@@ -132,12 +118,3 @@ def _delete_copy(client: MlflowClient, run: StoredRun) -> None:
     get_artifact_repository(run.info.artifact_uri, client.tracking_uri).delete_artifacts(ARTIFACT)
     if run.info.lifecycle_stage == "active":
         client.delete_tag(run.info.run_id, HOLDS)
-
-
-def _own_requirement() -> str:
-    """Okaeri as it was installed: by name alone, an index could supply a stranger's package."""
-    okaeri = distribution("okaeri")
-    origin = json.loads(okaeri.read_text("direct_url.json") or "{}")
-    if vcs := origin.get("vcs_info"):
-        return f"okaeri @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    return f"okaeri @ {origin['url']}" if origin else f"okaeri=={okaeri.version}"

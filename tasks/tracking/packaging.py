@@ -1,0 +1,81 @@
+"""The files that make a version an MLflow model, which loads on a machine without Okaeri."""
+
+from importlib import import_module, metadata
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+from okaeri.models.core.request import Request
+from okaeri.serving.catalogue import read_blocked
+from okaeri.tasks.tracking import okaeri_loader
+from okaeri.tasks.tracking.pyfunc import CONTEXT, Context
+from okaeri.workspace import Workspace
+
+VERSION_PATH = "data/version"
+REQUIREMENTS = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "tzdata",
+)
+"""What answering a request needs. Okaeri is on no package index, so its code is in the model."""
+OUTPUTS = {
+    "request_id": "string",
+    "user_id": "string",
+    "rank": "integer",
+    "item_id": "string",
+    "score": "double",
+    "reason": "string",
+}
+
+
+def save_wrapper(workspace: Workspace, folder: Path) -> None:
+    """Write all of the model but the version itself, which belongs at `VERSION_PATH`."""
+    from mlflow.pyfunc import save_model
+
+    empty = folder.with_name(Path(VERSION_PATH).name)
+    empty.mkdir()
+    save_model(
+        folder,
+        loader_module=okaeri_loader.__name__.rpartition(".")[2],
+        code_paths=[okaeri_loader.__file__],
+        data_path=str(empty),
+        signature=_signature(),
+        pip_requirements=[f"{name}=={metadata.version(name)}" for name in REQUIREMENTS],
+    )
+    data, plugins = (folder / VERSION_PATH).parent, workspace.settings.plugins
+    context = Context(blocked=read_blocked(workspace), plugins=plugins)
+    (data / CONTEXT).write_text(context.model_dump_json(), "utf-8")
+    with ZipFile(data / okaeri_loader.CODE, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for package in {"okaeri", *(plugin.partition(".")[0] for plugin in plugins)}:
+            _add_package(archive, package)
+
+
+def _signature() -> ModelSignature:
+    # `Request` checks the types. MLflow's own check would refuse an id that is given as a number.
+    inputs = [ColSpec(AnyType(), name, required=False) for name in Request.model_fields]
+    outputs = [ColSpec(kind, name) for name, kind in OUTPUTS.items()]
+    return ModelSignature(Schema(inputs), Schema(outputs))
+
+
+def _add_package(archive: ZipFile, name: str) -> None:
+    """Add the source files of a top-level module or package."""
+    module = import_module(name)
+    for root in map(Path, getattr(module, "__path__", None) or [str(module.__file__)]):
+        _add_sources(archive, root, root.parent)
+
+
+def _add_sources(archive: ZipFile, path: Path, top: Path) -> None:
+    name = path.relative_to(top).as_posix()
+    if path.suffix == ".py":
+        archive.write(path, name)
+    elif path.is_dir() and path.name.isidentifier() and path.name != "__pycache__":
+        archive.mkdir(name)
+        for child in sorted(path.iterdir()):
+            _add_sources(archive, child, top)
