@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from okaeri.app.demo.checkout import Checkout
 from okaeri.app.demo.words import ERRANDS, PHRASES
-from okaeri.app.demo.world import BOOKS_PER_AUTHOR, TOPICS, Books, Integers, People, Reals
+from okaeri.app.demo.world import TOPICS, VOLUMES, Books, Integers, People, Reals
 from okaeri.files import atomic
 
 Widget = Callable[[list[str], list[datetime]], list[list[str]]]
@@ -35,14 +36,15 @@ class Bookshop:
     def __init__(self, first_day: date, size: float = 1, days: int = DAYS, seed: int = 0) -> None:
         self.first_day, self.size, self.days = first_day, size, days
         self.random = np.random.default_rng(seed)
-        authors_per_topic = max(1, round(3 * size**0.5))
-        self.books = Books.invent(authors_per_topic * BOOKS_PER_AUTHOR, days, self.random)
+        series_per_topic = max(1, round(3 * size**0.5))
+        self.books = Books.invent(series_per_topic * VOLUMES, days, self.random)
         self.people = People.invent(max(50, round(PEOPLE * size)), self.random)
+        self.checkout = Checkout(self.books, self.people, self.random.spawn(1)[0])
         self.day = 0
         self._seen = np.zeros((len(self.people.ids), REMEMBERED_VIEWS), np.int64)
         self._seen_on = np.full(self._seen.shape, -np.inf)
         self._view_count = np.zeros(len(self.people.ids), np.int64)
-        self._devotion = np.zeros(len(self.people.ids), np.int64)
+        self._search_focus = np.zeros(len(self.people.ids), np.int64)
 
     @property
     def today(self) -> date:
@@ -54,8 +56,8 @@ class Bookshop:
         return str(self.people.ids[self._view_count.argmax()])
 
     def newcomer(self) -> tuple[str, str]:
-        """The most single-minded searcher of those who have never visited, and their topic."""
-        who = (self._devotion * (self._view_count == 0)).argmax()
+        """The id and topic of a person who has never visited, and searches for one topic most."""
+        who = (self._search_focus * (self._view_count == 0)).argmax()
         return str(self.people.ids[who]), TOPICS[self.people.favourite[who]][1]
 
     def export(self, folder: Path, days: int = 1, widget: Widget | None = None) -> None:
@@ -75,8 +77,8 @@ class Bookshop:
         people, random = self.people, self.random
         who = np.flatnonzero(random.random(len(people.ids)) < 0.045 * people.curiosity)
         errand = len(TOPICS) + random.integers(0, len(ERRANDS), len(who))
-        subject = np.where(random.random(len(who)) < 0.15, errand, people.whim(who, random))
-        self._devotion[who] += np.where(subject == people.favourite[who], 1, -5)
+        subject = np.where(random.random(len(who)) < 0.15, errand, people.pick_topics(who, random))
+        self._search_focus[who] += np.where(subject == people.favourite[who], 1, -5)
         start = random.integers(0, 86_000, len(who))
         # People rephrase, now and then in their other language.
         burst = np.repeat(np.arange(len(who)), random.integers(1, 4, len(who)))
@@ -102,13 +104,18 @@ class Bookshop:
             liked = self.books.topic[book] == self.people.favourite[who]
             familiar = ((self._seen[who] == book[:, None]) * self._memory(who)).any(axis=1)
             buys = random.random(len(who)) < 0.004 + 0.04 * liked + 0.03 * familiar
-            steps.append((who, book, second, buys))
+            steps.append((who, book, second, liked, buys))
             self._remember(who, book)
             stays = random.random(len(who)) < np.where(liked, 0.83, 0.62)
             second = second + random.integers(8, 80, len(who)) * (1 + liked)
             who, second, book = who[stays], second[stays], book[stays]
             book = self._next_book(who, book)
-        return self._events(*(np.concatenate(column) for column in zip(*steps, strict=True)))
+        columns = map(np.concatenate, zip(*steps, strict=True))
+        views = pd.DataFrame(
+            dict(zip(("who", "item", "second", "liked", "buys"), columns, strict=True))
+        )
+        views["page"] = np.where(random.random(len(views)) < 0.3, "sample", "book")
+        return self.checkout.events(views, self.day, self.today)
 
     def _visitors(self) -> Integers:
         people = self.people
@@ -122,12 +129,12 @@ class Bookshop:
     def _next_book(self, who: Integers, current: Integers | None) -> Integers:
         """A book seen before, another by the author on screen, or one that suits their taste."""
         random = self.random
-        book = self.books.draw(self.people.whim(who, random), self.day, random)
+        book = self.books.draw(self.people.pick_topics(who, random), self.day, random)
         on_sale = self.books.on_sale(self.day)
         pull = self._memory(who) * on_sale[self._seen[who]]
         if current is not None:
-            place = current % BOOKS_PER_AUTHOR
-            sibling = current - place + (place + random.integers(1, 3, len(who))) % BOOKS_PER_AUTHOR
+            place = current % VOLUMES
+            sibling = current - place + (place + random.integers(1, 3, len(who))) % VOLUMES
             book = np.where((random.random(len(who)) < 0.35) & on_sale[sibling], sibling, book)
             pull *= self._seen[who] != current[:, None]
         # Each remembered view pulls, so a book seen often and lately pulls hardest.
@@ -144,7 +151,7 @@ class Bookshop:
         lists = widget(self.people.ids[who].tolist(), self._clock(second - 1).tolist())
         opened = otherwise.copy()
         for visit in np.flatnonzero(self.random.random(len(who)) < 0.7):
-            if shown := [number[item_id] for item_id in lists[visit]]:
+            if shown := [number[item_id] for item_id in lists[visit] if item_id in number]:
                 liked = self.books.topic[shown] == self.people.favourite[who[visit]]
                 opened[visit] = shown[liked.argmax()]
         return opened
@@ -156,21 +163,6 @@ class Bookshop:
         slot = self._view_count[who] % REMEMBERED_VIEWS
         self._seen[who, slot], self._seen_on[who, slot] = book, self.day
         self._view_count[who] += 1
-
-    def _events(
-        self, who: Integers, book: Integers, second: Integers, buys: np.ndarray
-    ) -> pd.DataFrame:
-        views = pd.DataFrame(
-            {
-                "user_id": self.people.ids[who],
-                "item_id": self.books.ids[book],
-                "timestamp": self._clock(second),
-                "event": "view",
-                "page": np.where(self.random.random(len(who)) < 0.3, "sample", "book"),
-            }
-        )
-        purchases = views[buys].assign(event="conversion", timestamp=self._clock(second[buys] + 4))
-        return pd.concat([views, purchases]).sort_values("timestamp", kind="stable")
 
     def _clock(self, second: Integers) -> np.ndarray:
         return np.datetime64(self.today, "s") + second

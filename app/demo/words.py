@@ -40,4 +40,12 @@ PHRASES = [
     ("new {}", "{} 最新"),
 ]
 
+# What people buy again and again: its title, its price, and the days that it lasts.
+SUPPLIES = [
+    ("Reading Room Coffee Beans", 900, 7),
+    ("Green Tea for Late Chapters", 600, 10),
+    ("Pocket Notebook", 400, 14),
+    ("Fountain Pen Ink", 700, 21),
+]
+
 TITLES = ["The {} Diaries", "A Year of the {}", "Beyond the {}", "The Last {}", "{} at Dawn"]

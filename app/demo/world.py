@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from okaeri.app.demo.words import GENRES, TITLES, TOPICS_PER_GENRE
+from okaeri.app.demo.words import GENRES, SUPPLIES, TITLES, TOPICS_PER_GENRE
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
 TOPICS = [(genre, *names) for genre, topics in GENRES.items() for names in topics]
-BOOKS_PER_AUTHOR = len(TITLES)
+VOLUMES = 5
+"""Each author has written one series of this many books."""
+SUPPLY_IDS = [f"s{number}" for number in range(1, len(SUPPLIES) + 1)]
 
 
 @dataclass(frozen=True)
 class Books:
-    """Books are numbered by topic, and within it by author. Days count from the shop's first."""
+    """The books, numbered by topic and then by series. Days count from the shop's first."""
 
     ids: NDArray[np.str_]
     topic: Integers
@@ -33,7 +35,7 @@ class Books:
     def invent(cls, per_topic: int, days: int, random: np.random.Generator) -> Books:
         count = per_topic * len(TOPICS)
         fate = random.random(count)
-        # Each topic's first book is always on sale, so that no shelf is ever empty.
+        # Each topic's first book is always on sale, so that no topic is ever empty.
         fate[::per_topic] = 0.5
         return cls(
             ids=np.char.mod("b%d", np.arange(1, count + 1)),
@@ -49,22 +51,25 @@ class Books:
 
     def draw(self, topics: Integers, day: int, random: np.random.Generator) -> Integers:
         """For each topic, a book on sale that day, by its appeal."""
-        shelves = (self.appeal * self.on_sale(day)).reshape(len(TOPICS), -1)
-        edges = np.cumsum(shelves / shelves.sum(axis=1, keepdims=True))
+        appeal = (self.appeal * self.on_sale(day)).reshape(len(TOPICS), -1)
+        edges = np.cumsum(appeal / appeal.sum(axis=1, keepdims=True))
         return np.searchsorted(edges, topics + random.uniform(1e-9, 1 - 1e-9, len(topics)))
 
     def frame(self, first_day: date) -> pd.DataFrame:
+        """The items file: the books, and then the supplies."""
         per_topic = len(self.ids) // len(TOPICS)
         titles = []
         for book, topic in enumerate(self.topic):
-            volume, pattern = divmod(book % per_topic, BOOKS_PER_AUTHOR)
-            titles.append(f"{TITLES[pattern].format(TOPICS[topic][1].title())} {volume + 1}")
+            series, volume = divmod(book % per_topic, VOLUMES)
+            cycle, pattern = divmod(series, len(TITLES))
+            name = TITLES[pattern].format(TOPICS[topic][1].title())
+            titles.append(f"{name} {cycle * VOLUMES + volume + 1}")
         start = np.datetime64(first_day)
-        return pd.DataFrame(
+        books = pd.DataFrame(
             {
                 "item_id": self.ids,
                 "title": titles,
-                "author": [f"Author {n // BOOKS_PER_AUTHOR + 1:03}" for n in range(len(titles))],
+                "author": [f"Author {n // VOLUMES + 1:03}" for n in range(len(titles))],
                 "genre": [TOPICS[topic][0] for topic in self.topic],
                 "price": self.price,
                 "listed_from": start + self.listed_from,
@@ -73,11 +78,15 @@ class Books:
                 ),
             }
         )
+        supplies = pd.DataFrame([row[:2] for row in SUPPLIES], columns=["title", "price"]).assign(
+            item_id=SUPPLY_IDS, genre="Supplies", listed_from=start - 365
+        )
+        return pd.concat([books, supplies], ignore_index=True)
 
 
 @dataclass(frozen=True)
 class People:
-    """Everyone uses the search engine from the first day. They find the shop one by one."""
+    """The people. All use the search engine from the first day, and find the shop one by one."""
 
     ids: NDArray[np.str_]
     gender: NDArray[np.str_]
@@ -104,8 +113,8 @@ class People:
             arrival=random.random(count),
         )
 
-    def whim(self, who: Integers, random: np.random.Generator) -> Integers:
-        """A topic for each: mostly their favourite, else one of its genre, else any."""
+    def pick_topics(self, who: Integers, random: np.random.Generator) -> Integers:
+        """A topic for each person: mostly their favourite, else one of its genre, else any."""
         favourite, luck = self.favourite[who], random.random(len(who))
         any_topic = random.integers(0, len(TOPICS), len(who))
         nearby = favourite - favourite % TOPICS_PER_GENRE + any_topic % TOPICS_PER_GENRE

@@ -1,6 +1,8 @@
 import json
-from datetime import date
+import re
+from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -40,6 +42,7 @@ def test_the_demo_never_touches_a_real_workspace(shop, tmp_path):
 def test_the_shop_shows_only_listed_books_and_is_revisited_by_frequency_and_recency():
     shop = Bookshop(date(2024, 1, 1), size=0.3, days=20)
     views = pd.concat(shop.play()[0] for _ in range(20)).query("event == 'view'")
+    views = views.drop(columns="price")
     listed = views.merge(shop.books.frame(shop.first_day))
     assert (listed["timestamp"] >= listed["listed_from"]).all()
     assert not (listed["timestamp"].dt.normalize() > listed["listed_until"]).any()
@@ -49,6 +52,26 @@ def test_the_shop_shows_only_listed_books_and_is_revisited_by_frequency_and_rece
     again = pairs.index.isin(future.set_index(["user_id", "item_id"]).index)
     assert again[pairs["size"] > 2].mean() > 1.5 * again[pairs["size"] == 1].mean()
     assert again[pairs["max"] > "2024-01-14"].mean() > again[pairs["max"] < "2024-01-10"].mean()
+
+
+def test_the_shop_has_orders_of_series_returns_reorders_and_logins():
+    shop = Bookshop(date(2024, 1, 1), size=0.3, days=12)
+    events = pd.concat(shop.play()[0] for _ in range(30))
+    assert set(events["event"]) == {"view", "wishlist", "cart", "conversion", "return"}
+    lines, returns = (events[events["event"] == kind] for kind in ("conversion", "return"))
+    assert lines[["user_id", "order_id", "quantity", "price"]].notna().all(axis=None)
+    assert len(returns.merge(lines, on=["user_id", "order_id", "item_id"])) == len(returns)
+
+    ordered = set(zip(lines["order_id"], lines["item_id"], strict=True))
+    first_volumes = [
+        (order, int(item[1:])) for order, item in ordered if re.fullmatch(r"b\d*[16]", item)
+    ]
+    assert np.mean([(order, f"b{book + 1}") in ordered for order, book in first_volumes]) > 0.4
+    coffee = lines[lines["item_id"] == "s1"].groupby("user_id")["timestamp"].diff().dropna()
+    assert coffee.min() > timedelta(days=6)
+
+    assert 0.05 < events["user_id"].isna().mean() < 0.2
+    assert set(events.groupby("anonymous_id")["user_id"].nunique()) >= {0, 1, 2}
 
 
 def test_played_days_reach_the_report_and_mlflow(shop, run):
@@ -71,7 +94,7 @@ def test_played_days_reach_the_report_and_mlflow(shop, run):
         ab.refresh_report(Rewound.to(workspace, bookshop.today))
         visitors = pd.concat(map(pd.read_csv, workspace.root.glob("simulated/events/2024-03*")))
         report = make_report(workspace)
-        assert sum(report.users.values()) == visitors["user_id"].nunique()
+        assert sum(report.users.values()) >= visitors["user_id"].nunique()
         assert (len(report.days), report.verdict) == (day, "too early")
 
     client, experiment = tracking.connect(workspace)
