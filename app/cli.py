@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from okaeri.app.commands import ab, data, demo, forget, operate, recommend, serve, smooth, train
+from okaeri.app.commands import (
+    ab,
+    data,
+    demo,
+    forget,
+    operate,
+    recommend,
+    results,
+    serve,
+    smooth,
+    train,
+)
 from okaeri.app.terminal import progress
 from okaeri.errors import OkaeriError, without_secrets
 from okaeri.interrupts import interruptible, stop_on_signals
@@ -23,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (demo, data, train, recommend, smooth, operate, serve, ab, forget):
+for group in (demo, data, train, recommend, smooth, operate, serve, results, ab, forget):
     app.add_typer(group.app)
 
 

@@ -15,7 +15,6 @@ from okaeri.serving.visitor_store import in_batches
 from okaeri.workspace import Workspace
 
 
-
 class Exposure(NamedTuple):
     """An answer that is given to somebody in the test."""
 

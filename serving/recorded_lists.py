@@ -20,6 +20,8 @@ from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")
 
+ID_PATTERN = "r[0-9a-f]{20}"
+"""What `new_recommendation_id` returns."""
 MOST_WAITING_BYTES = 64 << 20
 """About how much memory a process gives to lists that it has not been able to write."""
 

@@ -60,3 +60,9 @@ class VisitorStore(Store):
                     query = f"delete from {self.name} where anonymous_id in ({marks})"
                     erased += connection.execute(query, some).rowcount
         return erased + self.erase(self.name, ids)
+
+    def delete(self) -> None:
+        """Delete the store with all its rows."""
+        self.close()
+        for file in self.file.parent.glob(f"{self.file.stem}.*"):
+            file.unlink()

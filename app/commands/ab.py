@@ -1,4 +1,4 @@
-"""`okaeri ab`"""
+"""The commands under `okaeri ab`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ app = typer.Typer(name="ab", no_args_is_help=True, rich_markup_mode=None)
 
 @app.callback()
 def ab() -> None:
-    """Find out whether one model sells more than another.
+    """Find out whether one model, or one placement's rules, sells more than another.
 
     \b
     Examples:
@@ -33,10 +33,14 @@ def ab() -> None:
 def start(
     context: typer.Context,
     control: Annotated[
-        str | None, typer.Option(metavar="ARM", help="model, model:variant, or none for no list.")
+        str | None,
+        typer.Option(metavar="ARM", help="model, model:variant, a placement, or none for no list."),
     ] = None,
     treatment: Annotated[
         str | None, typer.Option(metavar="ARM", help="The arm that is hoped to be better.")
+    ] = None,
+    placement: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Test this placement alone; all if unset.")
     ] = None,
     share: Annotated[
         float, typer.Option(metavar="F", help="The fraction of users in the test, half to an arm.")
@@ -53,10 +57,11 @@ def start(
       okaeri ab start --share 0.2
       okaeri ab start --control none
       okaeri ab start --control revisit:raw --treatment revisit:smoothed --days 28
+      okaeri ab start --placement product-page --treatment product-page-new
     """
     from okaeri.tasks.ab.control import start
 
-    print_started(start(open_workspace(context), control, treatment, share, days))
+    print_started(start(open_workspace(context), control, treatment, share, days, placement))
     print("Users join with their first HTTP answer. Read `okaeri ab report` as often as you like.")
 
 
@@ -109,8 +114,8 @@ def print_started(started: Started) -> None:
     test = started.test
     print(
         f"Started A/B test {test.number}: {test.name('control')} (control) against "
-        f"{test.name('treatment')} (treatment), on {test.share * 100:g}% of users, "
-        f"until {test.end:%Y-%m-%d %H:%M}."
+        f"{test.name('treatment')} (treatment), for {test.placement or 'every placement'}, "
+        f"on {test.share * 100:g}% of users, until {test.end:%Y-%m-%d %H:%M}."
     )
     print(f"The verdict will rest on {METRICS[test.primary]}.")
     traffic = f"On the log's last {started.days} days it would have held {started.users:,} users"
@@ -121,8 +126,7 @@ def print_started(started: Started) -> None:
 
 
 def print_report(workspace: Workspace, result: Report) -> None:
-    from okaeri.tasks.ab import page
-    from okaeri.tasks.ab.report import report_page
+    from okaeri.tasks.ab import page, report_page
 
     print(f"A/B test {result.test.number}: {result.heading}.", result.summary, sep="\n")
     print_table(page.HEADER, page.table(result))

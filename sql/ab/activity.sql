@@ -1,10 +1,10 @@
--- One row for each user in the test, day and page type on which they did something.
+-- One row for each person in the test, day and page type on which they did something.
 with events as (
     select
         user_id, item_id, timestamp, event, session_id,
         -- What follows the ? of an address may be somebody's search.
         nullif(regexp_replace(page, '(?s)[?#].*', ''), '') as page
-    from our_files($events)
+    from events_of_people($events)
     join subjects using (user_id)
     where timestamp >= $start - interval 1 day and timestamp >= counts_from and timestamp < $until
 ),

@@ -1,7 +1,7 @@
--- One row for each user in the test: their arm, whether they are new, and when they start to count.
+-- One row for each person in the test: their arm, whether they are new, and when they count from.
 with past_buyers as (
     select distinct user_id
-    from our_files($events)
+    from events_of_people($events)
     where event = 'conversion'
         and timestamp < if($dates_only, $start::date, date_trunc('second', $start))
 ),
@@ -9,7 +9,7 @@ with past_buyers as (
 -- A site logs a page view just before it asks for that page's list.
 page_on_screen as (
     select user_id, max(timestamp) as viewed_at
-    from our_files($events)
+    from events_of_people($events)
     join arms using (user_id)
     where event = 'view'
         and timestamp >= $start - interval 10 seconds
@@ -29,3 +29,4 @@ select
 from arms
 left join past_buyers using (user_id)
 left join page_on_screen using (user_id)
+where exposed_at < $until

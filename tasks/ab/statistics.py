@@ -1,14 +1,16 @@
-"""Lifts, intervals and the sequential test, from sums over users.
+"""Lifts, their intervals, and the sequential test.
 
-Users are what is randomised, so every variance is taken between users. A metric is a ratio of two
-totals, such as clicks over page views; a plain mean has a denominator of 1 for each user.
+People are what is randomised, so every variance is taken between people. A metric is a ratio of two
+totals, such as clicks over page views. A plain mean has a denominator of 1 for each person.
 """
 
 from __future__ import annotations
 
-from math import erfc, inf, sqrt
+from math import ceil, erfc, inf, sqrt
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
@@ -16,31 +18,54 @@ POWER = 0.8
 FEWEST_USERS = 100
 """In each arm. Below it the normal approximation is not trusted with a verdict."""
 MISMATCH_P = 0.001
+CAPPED_SHARE = 0.01
+"""The share of paying people whose revenue counts only as much as the next person's."""
 
 # A Brownian motion leaves ±c within unit time with probability at most 4 (1 − Φ(c)).
 _FINAL_BOUNDARY = float(ndtri(1 - ALPHA / 4))
 
 
-class Sums(NamedTuple):
-    """Over the users of one arm, where x is a user's numerator and y their denominator."""
+class Summary(NamedTuple):
+    """A metric in one arm. A figure that the data cannot give is None."""
 
     users: int = 0
-    x: float = 0
-    y: float = 0
-    xx: float = 0
-    xy: float = 0
-    yy: float = 0
+    value: float | None = None
+    variance: float | None = None
+    """Of `value`."""
+    freedom: float = 0
+    """The degrees of freedom of `variance`."""
 
-    @property
-    def value(self) -> float | None:
-        return self.x / self.y if self.y else None
 
-    @property
-    def variance(self) -> float:
-        """Of `value`, by the delta method."""
-        ratio = self.x / self.y
-        residuals = max(0, self.xx - 2 * ratio * self.xy + ratio**2 * self.yy)
-        return residuals / self.y**2 * self.users / (self.users - 1)
+def summarise(x: ArrayLike, y: ArrayLike = 1, users: ArrayLike = 1) -> Summary:
+    """The ratio of all `x` to all `y`, where each pair stands for this many `users`.
+
+    The variance is the jackknife's. The delta method's is too small when a few people make up
+    much of `y`, because they pull the ratio towards their own.
+    """
+    x, y, users = (np.asarray(column, float) for column in np.broadcast_arrays(x, y, users))
+    count, total = int(users.sum()), float(users @ y)
+    if total == 0:
+        return Summary(count)
+    value = float(users @ x) / total
+    if np.any((y == total) & (users > 0)):
+        return Summary(count, value)
+    change_without = np.divide(value * y - x, total - y, out=np.zeros(len(x)), where=users > 0)
+    variance = float(users @ change_without**2) * (count - 1) / count
+    # Kish's effective number of people, which is their number when all weigh the same.
+    effective = total**2 / float(users @ y**2)
+    return Summary(count, value, variance, max(1, effective - 1))
+
+
+def revenue_cap(revenues: ArrayLike, users: ArrayLike = 1) -> float | None:
+    """The most that one person's revenue counts for, or None if nobody has paid.
+
+    Give both arms together: a cap that does not depend on the arm cannot favour one.
+    """
+    revenues, users = np.broadcast_arrays(revenues, users)
+    paid = np.sort(np.repeat(revenues[revenues > 0], users[revenues > 0]))
+    if len(paid) == 0:
+        return None
+    return float(paid[max(0, len(paid) - 1 - ceil(CAPPED_SHARE * len(paid)))])
 
 
 class Lift(NamedTuple):
@@ -56,8 +81,8 @@ class Lift(NamedTuple):
     """1 or −1 when the test finds a difference."""
 
 
-def compare(control: Sums, treatment: Sums, progress: float | None = None) -> Lift:
-    """Welch's test, and Fieller's interval, which leaves out zero exactly when the test does.
+def compare(control: Summary, treatment: Summary, progress: float | None = None) -> Lift:
+    """The lift with Welch's test and Fieller's interval, which agree on whether zero is out.
 
     Given the share of the test that has passed, the interval and the sign follow O'Brien and
     Fleming's boundary, and keep their 5% error however often they are read.
@@ -66,15 +91,11 @@ def compare(control: Sums, treatment: Sums, progress: float | None = None) -> Li
     if a is None or b is None:
         return Lift(a, b)
     lift = b / a - 1 if a else None
-    if min(control.users, treatment.users) < 2:
-        return Lift(a, b, lift)
     var_a, var_b = control.variance, treatment.variance
-    if var_a + var_b == 0:
+    if var_a is None or var_b is None or var_a + var_b == 0:
         return Lift(a, b, lift)
 
-    freedom = (var_a + var_b) ** 2 / (
-        var_a**2 / (control.users - 1) + var_b**2 / (treatment.users - 1)
-    )
+    freedom = (var_a + var_b) ** 2 / (var_a**2 / control.freedom + var_b**2 / treatment.freedom)
     score = (b - a) / sqrt(var_a + var_b)
     p = float(2 * stdtr(freedom, -abs(score)))
     tail = ALPHA / 2 if progress is None else ndtr(-_FINAL_BOUNDARY / sqrt(progress))
@@ -91,7 +112,7 @@ def compare(control: Sums, treatment: Sums, progress: float | None = None) -> Li
     return Lift(a, b, lift, low, high, p, sign)
 
 
-def decide(control: Sums, treatment: Sums, progress: float) -> int:
+def decide(control: Summary, treatment: Summary, progress: float) -> int:
     """1 if the treatment has won, −1 if it has lost, and otherwise 0."""
     if min(control.users, treatment.users) < FEWEST_USERS:
         return 0
@@ -103,9 +124,9 @@ def mismatch_p(control: int, treatment: int) -> float:
     return erfc(abs(control - treatment) / sqrt(2 * max(1, control + treatment)))
 
 
-def detectable_lift(traffic: Sums, share: float) -> float | None:
-    """What a test on this share of such traffic finds four times in five."""
-    if not traffic.value or traffic.users * share / 2 < FEWEST_USERS:
+def detectable_lift(traffic: Summary, share: float) -> float | None:
+    """The lift that a test on this share of such traffic finds four times in five."""
+    if not traffic.value or traffic.variance is None or traffic.users * share / 2 < FEWEST_USERS:
         return None
     error = sqrt(4 * traffic.variance / share)
     return (_FINAL_BOUNDARY + float(ndtri(POWER))) * error / traffic.value

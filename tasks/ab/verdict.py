@@ -1,4 +1,4 @@
-"""What a test's sums amount to. Nothing here holds a user id."""
+"""An A/B test's report, and how its verdict follows from the measures. It holds no user id."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from okaeri.tasks.ab.statistics import (
     FEWEST_USERS,
     MISMATCH_P,
     Lift,
-    Sums,
+    Summary,
     compare,
     decide,
     mismatch_p,
@@ -26,13 +26,14 @@ Verdict = Literal["better", "worse", "too early", "no difference found"]
 METRICS = {
     "buyers": "buyers per exposed user",
     "views": "item views per exposed user",
+    "revenue": "revenue per exposed user",
     "ctr": "clicks per page view",
     "cvr": "same-day purchases per page view",
 }
 
 
 class Estimate(BaseModel, frozen=True):
-    """Lifts are fractions of the control. A figure that the data cannot give is null."""
+    """Both arms' values, and the lift as a fraction of the control. What is unknown is null."""
 
     control: float | None
     treatment: float | None
@@ -42,7 +43,11 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Metric(Estimate, frozen=True):
-    """With a 95% interval and a p-value that hold for one reading, at the end."""
+    """A row of the report's table.
+
+    The first row is the verdict's, and its interval is safe to read every day. The other
+    intervals, and every p-value, hold for one reading at the end.
+    """
 
     metric: str
     slice: str
@@ -57,11 +62,15 @@ class Day(Estimate, frozen=True):
 
 
 class Mark(BaseModel, frozen=True):
+    """A day with a rollback, or with a run that was refused or failed."""
+
     day: date
     kind: str
 
 
 class Report(BaseModel, frozen=True):
+    """What `okaeri ab report --json` prints."""
+
     format: int = 1
     verdict: Verdict
     summary: str
@@ -78,7 +87,8 @@ class Report(BaseModel, frozen=True):
     metrics: list[Metric]
     days: list[Day]
     marks: list[Mark]
-    """The days with a rollback, or with a run that was refused or failed."""
+    revenue_cap: float | None = None
+    """The most that one person's revenue counts for. Null if the log has no prices."""
 
     @property
     def heading(self) -> str:
@@ -90,6 +100,7 @@ class Report(BaseModel, frozen=True):
 def judge(
     test: ABTest, measures: Measures, history: Sequence[ReleaseEvent], now: datetime
 ) -> Report:
+    """The test's report as of `now`."""
     planned_days = _dates_until(test, test.planned_end)
     days = _dates_until(test, test.end)
     last_day = test.started_at.date() + timedelta(days=days - 1)
@@ -100,11 +111,12 @@ def judge(
     control, treatment = _arms(measures, test.primary, "all")
     balance = mismatch_p(control.users, treatment.users)
     mismatch = balance < MISMATCH_P
-    sign = 0 if mismatch else decide(control, treatment, days_passed / planned_days)
+    progress = days_passed / planned_days
+    sign = 0 if mismatch else decide(control, treatment, progress)
     undecided: Verdict = "no difference found" if finished else "too early"
     verdict: Verdict = "better" if sign > 0 else "worse" if sign < 0 else undecided
 
-    lift = compare(control, treatment, days_passed / planned_days)
+    lift = compare(control, treatment, progress)
     obstacle = _obstacle(measures, control.users, treatment.users, mismatch)
     summary = obstacle or _summary(
         test, verdict, lift, f"{days_passed} of {planned_days} calendar days"
@@ -129,7 +141,10 @@ def judge(
         sample_ratio_mismatch=mismatch,
         sample_ratio_p=balance,
         clicks="click events" if measures.has_clicks else "next view",
-        metrics=_metrics(test, measures),
+        metrics=[
+            Metric(metric=test.primary, slice="all", **lift._asdict()),
+            *_other_metrics(test, measures),
+        ],
         days=[
             Day(
                 day=day,
@@ -143,6 +158,7 @@ def judge(
             for day, arms in measures.daily.items()
         ],
         marks=[Mark(day=day, kind=kind) for day, kind in sorted(setbacks)],
+        revenue_cap=measures.revenue_cap,
     )
 
 
@@ -150,14 +166,16 @@ def percent(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:+.1%}"
 
 
-def _metrics(test: ABTest, measures: Measures) -> list[Metric]:
-    pages = sorted({part for metric, part, _ in measures.totals if metric == "ctr"} - {"all"})
-    rows = [(str(test.primary), "all")]
-    rows += [("ctr", page) for page in ("all", *pages)]
-    rows += [("cvr", segment) for segment in ("all", "new", "existing")]
+def _other_metrics(test: ABTest, measures: Measures) -> list[Metric]:
+    segments = ("new", "existing")
+    pages = {name for metric, name, _ in measures.totals if metric == "ctr"} - {"all", *segments}
+    rows = [("buyers", segment) for segment in segments if test.primary == "buyers"]
+    rows += [("revenue", "all")] if measures.revenue_cap else []
+    rows += [("ctr", name) for name in ("all", *segments, *sorted(pages))]
+    rows += [("cvr", name) for name in ("all", *segments)]
     return [
-        Metric(metric=metric, slice=part, **compare(*_arms(measures, metric, part))._asdict())
-        for metric, part in rows
+        Metric(metric=metric, slice=name, **compare(*_arms(measures, metric, name))._asdict())
+        for metric, name in rows
     ]
 
 
@@ -176,7 +194,7 @@ def _obstacle(measures: Measures, control: int, treatment: int, mismatch: bool) 
         )
     if not control + treatment:
         return f"The event log ends on {measures.last_day}, before the first exposure."
-    if not any(sums.x for sums in measures.totals.values()):
+    if not any(summary.value for summary in measures.totals.values()):
         return (
             "No exposed user has an event in the log since their exposure. Check that requests "
             "and the log use the same user ids."
@@ -194,16 +212,18 @@ def _summary(test: ABTest, verdict: Verdict, lift: Lift, elapsed: str) -> str:
         "too early": f"It is too early to tell {treatment} from {control}",
         "no difference found": f"No difference was found between {treatment} and {control}",
     }[verdict]
+    if test.placement not in (None, control, treatment):
+        opening += f" on {test.placement}"
     if lift.lift is None:
         return f"{opening}, after {elapsed}."
     bounds = "" if lift.low is None else f" ({percent(lift.low)} to {percent(lift.high)})"
     return f"{opening}: {percent(lift.lift)}{bounds} in {METRICS[test.primary]}, after {elapsed}."
 
 
-def _arms(measures: Measures, metric: str, part: str) -> tuple[Sums, Sums]:
+def _arms(measures: Measures, metric: str, slice_name: str) -> tuple[Summary, Summary]:
     return (
-        measures.totals.get((metric, part, "control"), Sums()),
-        measures.totals.get((metric, part, "treatment"), Sums()),
+        measures.totals.get((metric, slice_name, "control"), Summary()),
+        measures.totals.get((metric, slice_name, "treatment"), Summary()),
     )
 
 

@@ -1,54 +1,33 @@
 import re
-from datetime import date, datetime, timedelta
+from contextlib import closing
+from datetime import datetime, timedelta
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from okaeri.app.demo.site import Rewound
-from okaeri.serving.ab_test import ABTest, editing_tests
 from okaeri.serving.exposures import Exposures
 from okaeri.serving.release_state import ReleaseEvent, editing_release_state
-from okaeri.sql import connect
-from okaeri.tasks.ab.report import make_report, refresh, report_page, track
-from okaeri.tasks.ingest.setup import create_workspace
+from okaeri.tasks.ab import latest_report, report_page
+from okaeri.tasks.ab.report import make_report, refresh, track
 from okaeri.tasks.tracking import connect as connect_to_mlflow
+from tests.ab.helpers import CONTROL, TEST, TREATMENT, USERS, at, event, workspace_over
 
-TEST = ABTest(
-    number=1,
-    control=("neural", "without-search"),
-    treatment=("neural", "with-search"),
-    share=1,
-    salt="salt",
-    primary="buyers",
-    started_at=datetime(2021, 3, 1),
-    days=4,
-)
-USERS = [f"u{number}" for number in range(2000)]
-CONTROL = [user for user in USERS if TEST.arm(user) == "control"]
-TREATMENT = [user for user in USERS if TEST.arm(user) == "treatment"]
 A, B, C = CONTROL[:3]
 
 
-def at(text):
-    return datetime.fromisoformat(f"2021-03-{text}")
-
-
 def site(folder, events, exposures, today=10, test=TEST):
-    """Events are (user, day and time, event, page, session)."""
-    rows = [("past", "i", datetime(2021, 2, 1), "view")]
-    rows += [
-        (user, f"i{n}", at(when) if isinstance(when, str) else when, *rest)
-        for n, (user, when, *rest) in enumerate(events)
+    """An event is a dict, or (user, day and time, kind, page, session)."""
+    rows = [
+        row
+        if isinstance(row, dict)
+        else event(*row[:3], f"i{n}", **dict(zip(("page", "session_id"), row[3:], strict=False)))
+        for n, row in enumerate(events)
     ]
-    columns = ["user_id", "item_id", "timestamp", "event", "page", "session_id"]
-    frame = pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows])
-    frame.to_parquet(folder / "events.parquet")
-    workspace = create_workspace(folder, events=str(folder / "events.parquet"), timezone="UTC")
-    with editing_tests(workspace) as tests:
-        tests.append(test)
-    Exposures(workspace, test).record_all((user, at(when)) for user, when in exposures)
-    return Rewound.to(workspace, date(2021, 3, today))
+    workspace = workspace_over(folder, rows, today, test)
+    with closing(Exposures(workspace, test)) as store:
+        store.record((user, at(when)) for user, when in exposures)
+    return workspace
 
 
 def control_values(workspace):
@@ -67,12 +46,12 @@ def crowd(folder, control_buyers, treatment_buyers, days, today, treated=900, te
 def test_sql_and_python_assign_alike(tmp_path, share):
     test = TEST.model_copy(update={"share": share})
     users = [*USERS, "007", "利用者", "o'brien", "a:b"]
-    with connect(site(tmp_path, [], [])) as db:
-        exposures = pa.table({"user_id": users, "first_at": ["2021-03-01"] * len(users)})
-        db.connection.register("exposures", exposures)
-        rows = db.records("ab/arms", salt=test.salt, share=share, until=test.end)
     in_python = {user: test.arm(user) for user in users if test.arm(user)}
-    assert {row["user_id"]: row["arm"] for row in rows} == in_python
+    # Only the control buys, so one user in the wrong arm would show in both rates.
+    events = [(user, "04 10:00", "conversion") for user in users if test.arm(user) == "control"]
+    report = make_report(site(tmp_path, events, [(user, "01") for user in users], test=test))
+    assert (report.metrics[0].control, report.metrics[0].treatment) == (1, 0)
+    assert sum(report.users.values()) == len(in_python)
     assert len(in_python) == pytest.approx(share * len(users), rel=0.1)
     assert list(in_python.values()).count("control") == pytest.approx(len(in_python) / 2, rel=0.1)
 
@@ -135,6 +114,40 @@ def test_a_purchase_counts_once_and_only_after_a_view_on_its_day(tmp_path):
     assert days == [(1, 2, 1 / 2), (2, 3, 1 / 3), (3, 3, 2 / 3)]
 
 
+def test_buyers_and_clicks_are_given_for_new_and_existing_users(tmp_path):
+    events = [(A, datetime(2021, 2, 20, 9), "conversion"), (A, "01 10:00", "view")]
+    events += [(B, "01 10:00", "view"), (B, "01 10:01", "view"), (B, "01 10:02", "conversion")]
+    values = control_values(site(tmp_path, events, [(user, "01 10:00") for user in (A, B, C)]))
+    assert (values["buyers", "new"], values["buyers", "existing"]) == (1 / 2, 0)
+    assert (values["ctr", "new"], values["ctr", "existing"]) == (1 / 2, 0)
+    assert ("revenue", "all") not in values
+
+
+def test_revenue_is_net_and_counts_an_order_once_even_without_items(tmp_path):
+    order = {"order_id": "o1", "quantity": 3, "price": 10.0}
+    events = [
+        event(A, "01 11:00", "conversion", **order),
+        event(A, "03 11:00", "return", order_id="o1"),
+        event(B, "01 11:00", "conversion", None, order_id="o2", price=40.0),
+        event(C, "01 11:00", "return", price=99.0),  # of something bought before the test
+        event(TREATMENT[0], "01 11:00", "conversion", order_id="o3", price=50.0),
+        event(TREATMENT[1], "01 11:00", "conversion", order_id="o4", price=50.0),
+    ]
+    exposed = [(user, "01 10:00") for user in (A, B, C, *TREATMENT[:2])]
+    values = control_values(site(tmp_path, events, exposed))
+    assert (values["buyers", "all"], values["revenue", "all"]) == (2 / 3, (20 + 40) / 3)
+
+
+def test_one_huge_order_does_not_decide_revenue(tmp_path):
+    users = CONTROL[:900] + TREATMENT[:900]
+    prices = dict.fromkeys(CONTROL[:100] + TREATMENT[:150], 20.0) | {A: 1e6}
+    events = [event(user, "04 10:00", "conversion", price=price) for user, price in prices.items()]
+    report = make_report(site(tmp_path, events, [(user, "01 10:00") for user in users]))
+    [revenue] = [row for row in report.metrics if row.metric == "revenue"]
+    assert (revenue.lift, report.revenue_cap) == (pytest.approx(0.5), 20)
+    assert revenue.low > 0
+
+
 def test_in_a_log_of_dates_the_day_of_exposure_counts_whole(tmp_path):
     test = TEST.model_copy(update={"primary": "views"})
     events = [(A, day, "view") for day in ("01", "02", "02", "02", "03")]
@@ -159,6 +172,8 @@ def test_the_verdict(tmp_path, buyers, days, today, verdict):
     assert report.verdict == report.heading == verdict
     assert report.metrics[0].lift == pytest.approx(buyers[1] / buyers[0] - 1)
     assert (report.days[-1].low > 0) == (verdict == "better")
+    first, last_day = report.metrics[0], report.days[-1]
+    assert (first.low, first.high) == pytest.approx((last_day.low, last_day.high))
 
 
 def test_stopping_early_does_not_lower_the_bar(tmp_path):
@@ -210,7 +225,7 @@ def test_a_result_outlives_the_exports_that_it_came_from(tmp_path, days_later):
     events[events["timestamp"] > at("03")].to_parquet(tmp_path / "events.parquet")
     later = Rewound.to(workspace, TEST.end + timedelta(days_later))
     refresh(later)
-    assert (make_report(later), result.verdict) == (result, "better")
+    assert (make_report(later), latest_report(later), result.verdict) == (result, result, "better")
     assert Exposures(workspace, TEST).exists() == (days_later < 90)
 
 
@@ -221,7 +236,11 @@ def test_each_page_has_its_own_metric_in_mlflow_and_no_search_is_among_them(tmp_
     workspace = site(tmp_path, events, [(user, "01 10:00") for user in CONTROL[:11]])
     track(workspace, report := make_report(workspace))
     shown = {row.slice for row in report.metrics if row.metric == "ctr"}
-    assert shown == {"all", *pages[:4], "/find", "/top", "/shop/new"}
+    assert shown == {"all", "new", "existing", *pages[:4], "/find", "/top", "/shop/new"}
     client, experiment = connect_to_mlflow(workspace)
+    # Nobody is an existing user, so that slice has no value.
     [run] = client.search_runs([experiment])
-    assert len([name for name in run.data.metrics if re.match("ctr_.*control", name)]) == len(shown)
+    assert (
+        len([name for name in run.data.metrics if re.match("ctr_.*control", name)])
+        == len(shown) - 1
+    )

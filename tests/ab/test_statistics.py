@@ -2,18 +2,26 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.ab_statistics import planted, sums, winners
-from okaeri.tasks.ab.statistics import Sums, compare, decide, detectable_lift, mismatch_p
+from benchmarks.ab_statistics import coverage, revenue_differences, winners
+from okaeri.tasks.ab.statistics import (
+    Summary,
+    compare,
+    decide,
+    detectable_lift,
+    mismatch_p,
+    revenue_cap,
+    summarise,
+)
 
 
 def buyers(users, bought):
-    return Sums(users, bought, users, bought, bought, users)
+    return summarise([1, 0], 1, [bought, users - bought])
 
 
 def test_a_mean_gets_welchs_p_value():
     random = np.random.default_rng(0)
     control, treatment = random.poisson(3, 40), random.poisson(4, 25)
-    lift = compare(sums(control), sums(treatment))
+    lift = compare(summarise(control), summarise(treatment))
     assert lift.p == pytest.approx(stats.ttest_ind(control, treatment, equal_var=False).pvalue)
     assert lift.lift == pytest.approx(treatment.mean() / control.mean() - 1)
 
@@ -24,7 +32,7 @@ def test_the_variance_of_a_ratio_is_between_users():
     clicks = random.binomial(views, random.beta(1, 3, 2000))
     draws = random.integers(0, 2000, (2000, 2000))
     bootstrapped = (clicks[draws].sum(axis=1) / views[draws].sum(axis=1)).var()
-    assert sums(clicks, views).variance == pytest.approx(bootstrapped, rel=0.1)
+    assert summarise(clicks, views).variance == pytest.approx(bootstrapped, rel=0.1)
 
 
 @pytest.mark.parametrize("primary", ["buyers", "views"])
@@ -35,13 +43,20 @@ def test_daily_reading_seldom_finds_a_winner_between_equals(primary):
 
 def test_a_planted_lift_is_found_and_lies_inside_the_interval():
     assert winners(20, 3000, "buyers", lift=0.4)[2] >= 0.9
-    random, inside = np.random.default_rng(0), []
-    for _ in range(200):
-        users = planted(random, 20_000)
-        arms = [users["variant"] == variant for variant in (0, 1)]
-        lift = compare(*(sums(users["clicks"][arm], users["views"][arm]) for arm in arms))
-        inside.append(lift.low <= 0.05 <= lift.high)
-    assert 0.91 <= np.mean(inside) <= 0.99
+    assert 0.93 <= coverage(400, 2000)["ctr"] <= 0.99
+
+
+def test_heavy_tailed_orders_seldom_make_a_difference_between_equals():
+    assert revenue_differences(1000, 2000) <= 0.06
+    capped, whole = (revenue_differences(50, 20_000, 0.3, capped) for capped in (True, False))
+    assert capped > whole + 0.1
+
+
+def test_the_cap_is_below_the_top_hundredth_of_payers_and_always_below_the_top_one():
+    assert revenue_cap([0, 0, 30, 10, 1e6]) == 30
+    assert revenue_cap(range(1, 1001)) == 990
+    assert revenue_cap([0, 5, 9], users=[900, 297, 3]) == 5
+    assert (revenue_cap([0, 7]), revenue_cap([0, 0])) == (7, None)
 
 
 @pytest.mark.parametrize("progress", [None, 0.2, 0.5, 1])
@@ -59,8 +74,9 @@ def test_early_evidence_has_to_be_stronger():
 
 
 def test_what_the_data_cannot_give_is_none():
-    assert compare(Sums(), buyers(10, 5))[:3] == (None, 0.5, None)
+    assert compare(Summary(), buyers(10, 5))[:3] == (None, 0.5, None)
     assert compare(buyers(500, 0), buyers(500, 0)).p is None
+    assert summarise([3, 0, 0], [9, 0, 0]) == Summary(3, 1 / 3)
     from_nothing = compare(buyers(500, 0), buyers(500, 60))
     assert (from_nothing.lift, from_nothing.low, from_nothing.sign) == (None, None, 1)
 

@@ -1,4 +1,4 @@
--- One row for each metric, slice and arm: the sums over users that its variance needs.
+-- One row for each metric, slice, arm and pair of numerator x and denominator y: how many have it.
 with by_user as (
     select
         arm,
@@ -12,12 +12,19 @@ with by_user as (
     group by user_id, arm, segment
 ),
 
+revenue_by_user as (
+    select arm, greatest(fsum(revenue), 0) as revenue
+    from subjects
+    left join sales using (user_id)
+    group by user_id, arm
+),
+
 -- A log whose page column holds addresses has more page types than anyone could read,
 -- and a path that few have opened may be a search or an account.
 pages as (
     select page
     from activity
-    where page <> 'all'
+    where page not in ('all', 'new', 'existing')
     group by page
     having sum(views) > 0 and (page not like '%/%/%' or count(distinct user_id) >= 10)
     order by sum(views) desc, page
@@ -34,23 +41,17 @@ by_user_and_page as (
 
 ratios (metric, slice, arm, x, y) as (
     select 'buyers', 'all', arm, least(purchases, 1), 1 from by_user
+    union all select 'buyers', segment, arm, least(purchases, 1), 1 from by_user
+    union all select 'revenue', 'all', arm, revenue, 1 from revenue_by_user
     union all select 'views', 'all', arm, views, 1 from by_user
     union all select 'ctr', 'all', arm, clicks, views from by_user
+    union all select 'ctr', segment, arm, clicks, views from by_user
     union all select 'ctr', page, arm, clicks, views from by_user_and_page
     union all select 'cvr', 'all', arm, purchases_after_view, views from by_user
     union all select 'cvr', segment, arm, purchases_after_view, views from by_user
 )
 
-select
-    metric,
-    slice,
-    arm,
-    count(*) as users,
-    sum(x)::double as x,
-    sum(y)::double as y,
-    sum(x * x)::double as xx,
-    sum(x * y)::double as xy,
-    sum(y * y)::double as yy
+select metric, slice, arm, x::double as x, y::double as y, count(*) as users
 from ratios
 group by all
 order by all
