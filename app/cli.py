@@ -79,7 +79,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OkaeriError as error:
-        progress(f"okaeri: {error} {error.excerpt}".rstrip())
+        for line in f"okaeri: {error} {error.excerpt}".rstrip().split("\n"):
+            progress(line)
         sys.exit(error.exit_code)
     except OSError as error:
         progress(without_secrets(f"okaeri: {error}"))

@@ -1,53 +1,61 @@
-"""The scheduled run: for which day it trains, and how it waits for that day's export."""
+"""The flow `daily-retrain`: wait for yesterday's export, then train."""
 
-import logging
-from datetime import UTC, datetime, timedelta
-from time import sleep
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Any
 
-from okaeri.errors import InputError
-from okaeri.flows.train import TrainParameters, plan_and_check, run_lock, run_training
-from okaeri.tasks.ingest import ingest
-from okaeri.tasks.release.outcome import Outcome
+from prefect import State, flow
+from prefect.runtime import flow_run
+
+from okaeri.errors import InputError, OkaeriError
+from okaeri.flows import steps
+from okaeri.flows.deployments import FLOW_OPTIONS, run_deployed, was_scheduled
+from okaeri.flows.recording import name_run
+from okaeri.flows.train import run_training
+from okaeri.tasks.release.cleanup import run_lock
+from okaeri.tasks.release.log_checks import awaited
+from okaeri.tasks.release.outcome import Outcome, TrainParameters
 from okaeri.tasks.runtime import schedule
 from okaeri.tasks.runtime.locks import locked
-from okaeri.tasks.runtime.step import step
+from okaeri.tasks.runtime.step import task
 from okaeri.workspace import Workspace
 
-log = logging.getLogger(__name__)
+LOOK_EVERY = timedelta(minutes=10)
 
-RETRY = timedelta(minutes=10)
+
+@flow(flow_run_name="daily", **FLOW_OPTIONS)
+def daily_retrain() -> State[Any]:
+    """Wait for a late export if need be, then train every model up to the newest whole day."""
+    return run_deployed(
+        lambda workspace: run_daily(workspace, flow_run.scheduled_start_time, was_scheduled())
+    )
 
 
 def run_daily(workspace: Workspace, due: datetime, by_schedule: bool) -> Outcome | str:
     """Train for the day of `due`. Of the runs that the schedule has let pile up, one trains."""
     with locked(workspace, "daily", "Waiting for the previous scheduled run to finish"):
-        if by_schedule:
-            due = max(due, schedule.last_due(workspace, datetime.now(UTC)))
-            handled = schedule.handled_until(workspace)
-            if handled and due <= handled:
-                return "Skipped: a later run has trained for this time already."
-        order = TrainParameters(as_of=schedule.local(workspace, due).date(), skip_unchanged=True)
-        _wait_for_export(workspace, order)
-        outcome = run_training(workspace, order)
-        schedule.mark_handled(workspace, min(due, datetime.now(UTC)))
+        owed = schedule.owed(workspace, due) if by_schedule else due
+        day = workspace.wall_clock(owed or due).date()
+        name_run(f"daily {day}")
+        if owed is None:
+            return "Skipped: a later run has trained for this time already."
+
+        wait = task(
+            wait_for_export,
+            retries=schedule.patience(workspace) // LOOK_EVERY,
+            retry_delay_seconds=LOOK_EVERY.total_seconds(),
+            retry_condition_fn=lambda *_: True,
+        )
+        # When the time is up, the run trains on what there is, or says what is wrong with it.
+        with suppress(OkaeriError):
+            wait(workspace, day)
+        outcome = run_training(workspace, TrainParameters(day, scheduled=True))
+        schedule.mark_handled(workspace, owed)
     return outcome
 
 
-def _wait_for_export(workspace: Workspace, order: TrainParameters) -> None:
-    """Return when the logs pass the gate, or time is up. The run itself then says which."""
-    now = datetime.now(UTC)
-    patience = timedelta(hours=workspace.settings.operations.wait_hours)
-    deadline = min(now + patience, schedule.next_due(workspace, now))
-    while datetime.now(UTC) + RETRY < deadline and (lack := _lacking(workspace, order)):
-        log.info("%s Looking again in %d minutes.", lack, RETRY.total_seconds() // 60)
-        sleep(RETRY.total_seconds())
-
-
-def _lacking(workspace: Workspace, order: TrainParameters) -> str:
+def wait_for_export(workspace: Workspace, day: date) -> None:
+    """Fail, and so be tried again, until the logs can be read and the day before is whole."""
     with run_lock(workspace):
-        try:
-            _, checks = plan_and_check(workspace, step(ingest)(workspace), order)
-        except InputError as error:
-            # Such as a file that is still being written.
-            return str(error)
-    return " ".join(check.finding for check in checks if not check.passed)
+        if lacking := awaited(workspace, steps.read_logs(workspace), day):
+            raise InputError(" ".join(lacking))

@@ -1,4 +1,4 @@
-"""The flows that the Prefect UI and the schedule start. Their parameters are the UI's forms."""
+"""What the deployed flows share: the fields of their forms, and how they find their workspace."""
 
 import logging
 import os
@@ -6,84 +6,77 @@ from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any
 
-from prefect import State, flow
+from prefect import State
 from prefect.context import FlowRunContext
-from prefect.runtime import flow_run
+from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import Field
 
 from okaeri.errors import InputError
-from okaeri.flows.backtest import run_backtest
-from okaeri.flows.daily import run_daily
 from okaeri.flows.recording import recorded
-from okaeri.flows.train import TrainParameters, run_training
 from okaeri.models.registry import MODELS
+from okaeri.tasks.release.nights import open_for_training, record_kill
+from okaeri.tasks.release.salvage import salvaged_workspace
 from okaeri.tasks.runtime.progress import progress_to
 from okaeri.workspace import Workspace
 
 WORKSPACE_VARIABLE = "OKAERI_WORKSPACE"
-LEARNED = [name for name, model in MODELS.items() if not model.baseline]
+FITS_AT_ONCE = 2
+"""Each fit uses every core for most of its time, so more at once would only take memory."""
 
+
+def learned_models() -> list[str]:
+    """The models that a run can be asked for, with those of the plugins that are loaded."""
+    return [name for name, model in MODELS.items() if not model.baseline]
+
+
+def _offer_models(schema: dict[str, Any]) -> None:
+    schema["enum"] = learned_models()
+
+
+def _report_kill(*_: object, **__: object) -> None:
+    """The runner calls this when a run's process has died."""
+    if workspace := salvaged_workspace(os.environ[WORKSPACE_VARIABLE]):
+        record_kill(workspace)
+
+
+LEARNED = learned_models()
 # Text, because the form for `date | None` makes one choose a type before a date.
-Day = Annotated[str, Field(pattern=r"^(\d{4}-\d{2}-\d{2})?$")]
-Model = Annotated[str, Field(json_schema_extra={"enum": [*LEARNED]})]
+Day = str
+Models = Annotated[
+    list[Annotated[str, Field(json_schema_extra=_offer_models)]], Field(min_length=1)
+]
+FLOW_OPTIONS: dict[str, Any] = {
+    "persist_result": False,
+    "task_runner": ThreadPoolTaskRunner(max_workers=FITS_AT_ONCE),
+    "on_crashed": [_report_kill],
+}
 
 
-@flow(persist_result=False)
-def train(as_of: Day = "", models: list[Model] = LEARNED, force: bool = False) -> State[Any]:
-    """Train, compare the models, and publish a version if it passes the gate.
-
-    Args:
-        as_of: Learn from the days before this one, as YYYY-MM-DD. Leave it empty for the day
-            after the newest event. A version older than the serving one is kept, but not served.
-        models: The models to train. The baselines are always scored too.
-        force: Publish even if the gate objects, or the serving version is newer.
-    """
-    return _run(
-        lambda workspace: run_training(workspace, TrainParameters(_day(as_of), (*models,), force))
-    )
-
-
-@flow(persist_result=False)
-def daily_retrain() -> State[Any]:
-    """Train every model for the scheduled day, waiting for a late export if need be."""
-    context = FlowRunContext.get()
-    by_schedule = bool(context and context.flow_run and context.flow_run.auto_scheduled)
-    return _run(lambda workspace: run_daily(workspace, flow_run.scheduled_start_time, by_schedule))
-
-
-@flow(persist_result=False)
-def backtest(
-    first: Day = "",
-    last: Day = "",
-    every_days: Annotated[int, Field(ge=1, le=365)] = 1,
-    models: list[Model] = LEARNED,
-) -> State[Any]:
-    """Score the models on a range of past dates, to see them over time. Publishes nothing.
-
-    Args:
-        first: The first as-of date, as YYYY-MM-DD. Leave it empty for seven dates in all.
-        last: The last as-of date. Leave it empty for the day after the newest event.
-        every_days: Days between dates. Each date costs one fit.
-        models: The models to train. The baselines are always scored too.
-    """
-    return _run(
-        lambda workspace: run_backtest(workspace, _day(first), _day(last), every_days, models)
-    )
-
-
-def _run(work: Callable[[Workspace], object]) -> State[Any]:
-    # Each run is a new process, and reads the settings afresh.
-    workspace = Workspace.open(os.environ[WORKSPACE_VARIABLE])
+def run_deployed(work: Callable[[Workspace], object], is_night: bool = True) -> State[Any]:
+    """Do a deployed flow's work in the workspace of `up`, whose settings are read afresh."""
+    folder = os.environ[WORKSPACE_VARIABLE]
     stderr = logging.StreamHandler()
     stderr.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     with progress_to(stderr):
-        state = recorded(workspace, lambda: work(workspace))
+        state = recorded(
+            salvaged_workspace(folder) or Workspace.open(folder),
+            lambda: work(open_for_training(folder, is_night=is_night)),
+        )
         logging.getLogger(__name__).info(state.message or "Done.")
     return state
 
 
-def _day(text: str) -> date | None:
+def was_scheduled() -> bool:
+    """Whether the schedule started this run, and not a person."""
+    context = FlowRunContext.get()
+    return bool(context and context.flow_run and context.flow_run.auto_scheduled)
+
+
+def day_in(field: Day) -> date | None:
+    """The date in a form's field, or None if the field is empty."""
     try:
-        return date.fromisoformat(text) if text else None
+        return date.fromisoformat(field.strip()) if field.strip() else None
     except ValueError:
-        raise InputError(f"{text} is not a date.") from None
+        raise InputError(
+            f"{field!r} is not a date. Write the year, the month and the day, as in 2026-03-01."
+        ) from None

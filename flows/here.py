@@ -1,20 +1,30 @@
-"""Running a flow in this process, as a command does."""
+"""Runs a flow in this process, as a command does."""
 
+import os
+import signal
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from prefect import State, flow, get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
+from prefect.runtime import flow_run
 
-from okaeri.flows.recording import in_one_line, recorded
+from okaeri.errors import OkaeriError
+from okaeri.flows.deployments import FLOW_OPTIONS
+from okaeri.flows.recording import is_cancelled, recorded
+from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.tasks.runtime.servers import name_on
 from okaeri.workspace import Workspace
 
 T = TypeVar("T")
 RECORDING_SECONDS = 10
+CANCEL_POLL_SECONDS = 3
 
 
 @in_one_line()
@@ -25,13 +35,16 @@ def run_here(workspace: Workspace, title: str, work: Callable[[], T]) -> T:
 
     def keep() -> T:
         try:
-            results.append(work())
+            with _obeying_cancel():
+                results.append(work())
         except Exception as error:
             errors.append(error)
             raise
         return results[0]
 
-    @flow(name=name_on(workspace, "prefect"), flow_run_name=title, persist_result=False)
+    options: dict[str, Any] = FLOW_OPTIONS | {"on_crashed": None}
+
+    @flow(name=name_on(workspace, "prefect"), flow_run_name=title, **options)
     def command() -> State[Any]:
         return recorded(workspace, keep)
 
@@ -42,17 +55,37 @@ def run_here(workspace: Workspace, title: str, work: Callable[[], T]) -> T:
         APILogWorker.drain_all(timeout=RECORDING_SECONDS)
         EventsWorker.drain_all(timeout=RECORDING_SECONDS)
     _wait_until_recorded(state)
-    if errors:
+    if results:
+        return results[0]
+    if errors and not state.is_cancelled():
         raise errors[0]
-    if not results:
-        state.result()
-    return results[0]
+    raise KeyboardInterrupt if state.is_cancelled() else OkaeriError(state.message or "")
+
+
+@contextmanager
+def _obeying_cancel() -> Iterator[None]:
+    """Stop when Cancel is pressed in the UI, which by itself reaches only deployed runs."""
+    ended, run_id = threading.Event(), flow_run.id
+
+    def watch() -> None:
+        while not ended.wait(CANCEL_POLL_SECONDS):
+            if is_cancelled(run_id) and not ended.is_set():
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+
+    # Prefect can catch the signal only for a flow on the main thread.
+    if threading.current_thread() is threading.main_thread():
+        threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def _wait_until_recorded(state: State[Any]) -> None:
     this_run = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
     # The server gives 200 task runs at a time, and a backtest has more.
-    unfinished = TaskRunFilter(state={"type": {"any_": ["PENDING", "RUNNING"]}})
+    unfinished = TaskRunFilter(state={"name": {"any_": ["Pending", "Running"]}})
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

@@ -7,13 +7,19 @@ from uuid import UUID
 
 from prefect import Flow, get_client
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.callables import parameter_schema
 
-from okaeri.flows import deployments
+from okaeri.flows.backtest import backtest
+from okaeri.flows.daily import daily_retrain
+from okaeri.flows.deployments import learned_models
 from okaeri.flows.recording import close_dead_runs
+from okaeri.flows.train import train
+from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.tasks.runtime.schedule import missed_run
 from okaeri.tasks.runtime.servers import name_on
 from okaeri.workspace import Workspace
@@ -25,7 +31,7 @@ POLL_SECONDS = 2
 
 
 def serve_deployments(workspace: Workspace, ready: Callable[[], None]) -> None:
-    close_dead_runs(workspace)
+    """Register the three deployments, call `ready`, and then start their runs for ever."""
     runner = Runner(
         name_on(workspace, "prefect"),
         query_seconds=POLL_SECONDS,
@@ -33,30 +39,48 @@ def serve_deployments(workspace: Workspace, ready: Callable[[], None]) -> None:
         limit=SLOTS,
         pause_on_shutdown=False,
     )
-    settings = workspace.settings
-    daily = Cron(settings.operations.schedule, timezone=settings.timezone, slug="nightly")
-    runner.add_deployment(_deployment(workspace, deployments.train))
-    runner.add_deployment(_deployment(workspace, deployments.backtest))
-    daily_id = runner.add_deployment(_deployment(workspace, deployments.daily_retrain, daily))
-    assert isinstance(daily_id, UUID)
-    if due := missed_run(workspace):
-        with get_client(sync_client=True) as client:
-            client.create_flow_run_from_deployment(
-                daily_id, name=f"missed {due:%Y-%m-%d %H:%M}", state=Scheduled(scheduled_time=due)
+    with in_one_line():
+        close_dead_runs(workspace)
+        for flow in (train, backtest):
+            # The form is drawn up again, now that the plugins have added their models.
+            flow.parameters = parameter_schema(flow.fn)
+            runner.add_deployment(
+                _deployment(workspace, flow, parameters={"models": learned_models()})
             )
+        _add_daily(workspace, runner)
     ready()
     asyncio.run(runner.start())
 
 
-def _deployment(
-    workspace: Workspace, flow: Flow[..., Any], schedule: Any = None
-) -> RunnerDeployment:
+def _add_daily(workspace: Workspace, runner: Runner) -> None:
+    """Register the schedule as it was left in the UI, and make up for a missed run."""
+    settings = workspace.settings
+    with get_client(sync_client=True) as client:
+        try:
+            name = f"{name_on(workspace, 'prefect')}/{daily_retrain.name}"
+            known = client.read_deployment_by_name(name)
+            # The UI has one switch for the deployment, and one for its schedule.
+            paused, active = known.paused, all(one.active for one in known.schedules)
+        except ObjectNotFound:
+            paused, active = False, True
+        cron = settings.operations.schedule
+        nightly = Cron(cron, timezone=settings.timezone, slug="nightly", active=active)
+        deployment = _deployment(workspace, daily_retrain, schedule=nightly, paused=paused)
+        daily_id = runner.add_deployment(deployment)
+        assert isinstance(daily_id, UUID)
+        if due := missed_run(workspace, paused or not active):
+            client.create_flow_run_from_deployment(
+                daily_id, name=f"daily {due.date()}", state=Scheduled(scheduled_time=due)
+            )
+
+
+def _deployment(workspace: Workspace, flow: Flow[..., Any], **options: Any) -> RunnerDeployment:
     deployment = RunnerDeployment.from_flow(
         flow,
         name=flow.name,
         description=(flow.description or "").partition("\n\n")[0],
-        schedule=schedule,
         entrypoint_type=EntrypointType.MODULE_PATH,
+        **options,
     )
     # All runs of a workspace, those of commands too, are listed under one flow.
     deployment.flow_name = name_on(workspace, "prefect")

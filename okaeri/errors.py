@@ -24,6 +24,8 @@ class OkaeriError(Exception):
     """
 
     exit_code = 1
+    is_recorded = False
+    """Whether it is in the release history already, so that it is reported once."""
 
     def __init__(self, message: str, excerpt: str = "") -> None:
         super().__init__(without_secrets(message))

@@ -1,23 +1,38 @@
 """What is wrong with a workspace's nights, for `/health`, `okaeri status` and the console."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from okaeri.errors import VersionError
 from okaeri.models.storage.version import read_manifest
 from okaeri.serving.release_state import Kind, ReleaseState, read_release_state
+from okaeri.tasks.runtime.locks import is_held
 from okaeri.workspace import Workspace
 
 OLDEST_DAYS = 3
 """The age that a version may reach, which allows for a closed weekend or a late export."""
+KILLED = "Its process was killed, as happens when memory runs out."
 
 
 def workspace_problems(workspace: Workspace) -> list[str]:
-    """A sentence for each problem: a bad night, a stale log, an old version. It reads two files."""
+    """A sentence for each problem: a bad night, a stale log, an old version. It is quick."""
     try:
         release_state = read_release_state(workspace)
     except VersionError as error:
         return [str(error)]
-    return [*_of_last_night(release_state), *_of_age(workspace, release_state)]
+    killed = [f"The last run did not end. {KILLED}"] if was_killed(workspace) else []
+    return [*killed, *_of_last_night(release_state), *_of_age(workspace, release_state)]
+
+
+def running_mark(workspace: Workspace) -> Path:
+    """The file that a training run keeps locked, and deletes when it ends."""
+    return workspace.root / "run" / "unfinished.lock"
+
+
+def was_killed(workspace: Workspace) -> bool:
+    mark = running_mark(workspace)
+    # The mark of a run that is just ending is gone by the second look.
+    return mark.exists() and not is_held(mark) and mark.exists()
 
 
 def _of_last_night(release_state: ReleaseState) -> Iterator[str]:

@@ -122,17 +122,18 @@ def read_release_state(workspace: Workspace) -> ReleaseState:
 
 @contextmanager
 def editing_release_state(workspace: Workspace) -> Iterator[ReleaseState]:
-    """Lock the state and the set of versions, and save the state if the block changed it."""
+    """Lock the state and the set of versions, and save the state if it has changed."""
     from filelock import FileLock
 
     workspace.versions.mkdir(exist_ok=True)
     with FileLock(workspace.versions / ".lock"):
         release_state = read_release_state(workspace)
-        before = release_state.model_copy(deep=True)
+        file, empty = pointer_file(workspace), ReleaseState().model_dump_json(indent=1)
         yield release_state
-        if release_state != before:
-            with atomic(pointer_file(workspace)) as draft:
-                draft.write_text(release_state.model_dump_json(indent=1), "utf-8")
+        text = release_state.model_dump_json(indent=1)
+        if text != (file.read_text("utf-8") if file.exists() else empty):
+            with atomic(file) as draft:
+                draft.write_text(text, "utf-8")
 
 
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""`up`, `status` and `rollback`."""
+"""The commands `up`, `status` and `rollback`."""
 
 from typing import Annotated
 
@@ -29,16 +29,16 @@ def up(context: typer.Context) -> None:
 
 @app.command()
 def status(context: typer.Context, as_json: AsJson = False) -> None:
-    """Show the versions, the last run, and the links while up.
+    """Show the problems, the versions, the last run, and the links while up.
 
     \b
     Examples:
       okaeri status
       okaeri status --json | jq -r .serving
     """
-    from okaeri.app.status import print_status, read_status
+    from okaeri.app.status import print_status, status_of_folder
 
-    found = read_status(open_workspace(context))
+    found = status_of_folder(context.obj or ".")
     if as_json:
         print_json(found)
     else:

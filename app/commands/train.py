@@ -1,12 +1,15 @@
-"""`train` and `backtest`."""
+"""The commands `train` and `backtest`."""
 
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from okaeri.app.terminal import AsJson, open_workspace, print_json, print_table, printable
-from okaeri.errors import OkaeriError
+from okaeri.errors import InputError, OkaeriError
+
+if TYPE_CHECKING:
+    from okaeri.workspace import Workspace
 
 app = typer.Typer()
 
@@ -26,12 +29,19 @@ def train(
     context: typer.Context,
     as_of: Annotated[
         datetime | None,
-        _date_option("--as-of", "Learn from the days before; the day after the log if unset."),
+        _date_option("--as-of", "Learn from the days before; up to the newest whole day if unset."),
     ] = None,
     models: Models = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Publish despite the gate or a newer version.")
+        bool, typer.Option("--force", help="Publish what would be refused or kept back.")
     ] = False,
+    no_publish: Annotated[
+        bool, typer.Option("--no-publish", help="Only score, report and log: an experiment.")
+    ] = False,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="An experiment with another setting."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train, compare the models, and publish a version.
@@ -39,14 +49,20 @@ def train(
     \b
     Examples:
       okaeri train
-      okaeri train --as-of 2026-03-01 --models revisit
+      okaeri train --as-of 2026-03-01 --models revisit --no-publish
+      okaeri train --set neural.max_epochs=5
     """
     from okaeri.app.training import print_outcome, training
+    from okaeri.settings.overrides import parse_overrides
 
-    with training(open_workspace(context)) as run:
-        outcome = run(_day(as_of), _names(models), force)
+    overrides = parse_overrides(changes or [])
+    publish = not (no_publish or overrides)
+    if force and not publish:
+        raise InputError("--force publishes, and an experiment does not. Leave one of them out.")
+    with training(_open(context, overrides, publish)) as run:
+        outcome = run(_day(as_of), _names(models), force, publish=publish, overrides=overrides)
     if as_json:
-        from okaeri.tasks.release.outcome import metric_records
+        from okaeri.tasks.report.summary import metric_records
 
         evaluation = outcome.validation.evaluation if outcome.validation else None
         print_json(
@@ -54,7 +70,9 @@ def train(
                 "version": outcome.version,
                 "as_of": outcome.as_of,
                 "published": outcome.published,
+                "result": outcome.result,
                 "reasons": outcome.reasons,
+                "warnings": outcome.warnings(),
                 "report": outcome.report,
                 "metrics": metric_records(evaluation) if evaluation else [],
                 "search_gains": [
@@ -96,7 +114,7 @@ def backtest(
     workspace = open_workspace(context)
     result = training.backtest(workspace, _day(first), _day(last), every, _names(models))
     if as_json:
-        from okaeri.tasks.release.outcome import metric_records
+        from okaeri.tasks.report.summary import metric_records
 
         print_json(
             {
@@ -113,6 +131,12 @@ def backtest(
         if result.skipped:
             print(f"{len(result.skipped)} date(s) could not be scored; the report says why.")
         print(result.verdict(), f"Report: {printable(result.report)}", sep="\n")
+
+
+def _open(context: typer.Context, overrides: dict[str, Any], publish: bool) -> "Workspace":
+    from okaeri.tasks.release.nights import open_for_training
+
+    return open_for_training(context.obj or ".", overrides, is_night=publish)
 
 
 def _day(midnight: datetime | None) -> date | None:

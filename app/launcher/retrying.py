@@ -10,7 +10,7 @@ PAUSES_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 def retrying(app: ASGIApp) -> ASGIApp:
-    """Wrap the server so that a 503 is tried again. Prefect's client does that, but its UI does not.
+    """Wrap the server so that a 503 is tried again, which Prefect's UI does not do.
 
     SQLite fails a transaction that reads and then writes if another one wrote in between. Nothing
     is changed by it, so the request is safe to repeat.

@@ -1,23 +1,34 @@
 """How the night run behaves."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SecretStr
 
 from okaeri.settings.section import Section
 
 
 def _known_schedule(cron: str) -> str:
-    from cronsim import CronSim, CronSimError
+    # Prefect parses schedules with this library too, but takes no random (R) or hashed (H) field.
+    from croniter import CroniterError, croniter
 
-    try:
-        CronSim(cron, datetime.now())
-        if len(cron.split()) == 5:
+    fields = cron.upper().split()
+    with suppress(CroniterError):
+        if len(fields) == 5 and not any(re.match(r"[RH]\b", field) for field in fields):
+            croniter(cron, datetime.now()).get_next()
             return cron
-    except CronSimError:
-        pass
-    raise ValueError(f"{cron!r} is not a cron schedule; `30 4 * * *` is 04:30 every day")
+    raise ValueError(
+        f"{cron!r} is not a cron schedule; `30 4 * * *` is 04:30 every day, "
+        "and `0 3 * * L5` is 03:00 on the last Friday of a month"
+    )
+
+
+def _is_url(url: SecretStr) -> SecretStr:
+    if not re.match(r"\w+://\S", url.get_secret_value()):
+        raise ValueError("write an address such as https://example.com/hook or mailto://...")
+    return url
 
 
 Port = Annotated[int, Field(ge=1, le=65_535)]
@@ -29,9 +40,11 @@ class Operations(Section):
     schedule: Annotated[str, AfterValidator(_known_schedule)] = "0 3 * * *"
     """When `okaeri up` retrains: a cron schedule in the workspace's time zone."""
     wait_hours: float = Field(6, ge=0, le=48)
-    """How long a scheduled run waits for a late export before the gate refuses it."""
+    """How long a scheduled run waits for a late export before it trains on what is there."""
+    alert_url: Annotated[SecretStr, AfterValidator(_is_url)] | None = None
+    """Is told of each refused or failed run, and of a stale log: a webhook or an Apprise URL."""
     min_day_share: float = Field(0.4, ge=0, le=1)
-    """The gate refuses a last day with less than this share of that weekday's usual rows."""
+    """A day is not whole if it has less than this share of that weekday's usual rows."""
     keep_versions: int = Field(7, ge=2)
     """How many of the newest versions are kept, besides any that is in use."""
     name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")

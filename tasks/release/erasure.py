@@ -9,10 +9,10 @@ from okaeri.models.core.state import State
 from okaeri.serving.ab_test import all_tests
 from okaeri.serving.event_store import EventStore
 from okaeri.serving.exposures import Exposures
-from okaeri.serving.release_state import editing_release_state, read_release_state
+from okaeri.serving.release_state import editing_release_state, read_release_state, stored_versions
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.release.publishing import prune_versions, serving_manifest, stored_versions
+from okaeri.tasks.release.publishing import prune_versions, serving_manifest
 from okaeri.tasks.runtime.locks import locked
 from okaeri.workspace import Workspace
 

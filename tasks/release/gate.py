@@ -1,125 +1,98 @@
 """What must hold before a version replaces the serving one."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import date, timedelta
 from pathlib import Path
-from statistics import median
 
-import pyarrow as pa
-
-from okaeri import sql
-from okaeri.errors import InputError, OkaeriError
+from okaeri.errors import OkaeriError
 from okaeri.models.core.request import Request
-from okaeri.models.core.variant import WITH_SEARCH
 from okaeri.models.recommender import Recommender
 from okaeri.models.storage.version import read_manifest
-from okaeri.serving.catalogue import accept_items
-from okaeri.tasks.evaluation.results import Plan, ValidationResult
+from okaeri.tasks.evaluation.results import Evaluation, Plan, ValidationResult
 from okaeri.tasks.ingest.logs import Logs
-from okaeri.tasks.release.outcome import Check, with_interval
-from okaeri.tasks.runtime.cache import cached_rows
+from okaeri.tasks.release.log_checks import check_events, check_items, check_searches
+from okaeri.tasks.release.outcome import Check, Outcome, TrainParameters
+from okaeri.tasks.release.publishing import serving_manifest
+from okaeri.tasks.report.summary import with_interval
 from okaeri.workspace import Workspace
 
-DAY = timedelta(days=1)
-WEEKS_COMPARED = 4
-LATE_SHARE = 0.05
-"""A day is cut short if each of the days it is compared with had this much still to come."""
-CHANCE = 3
-"""Standard deviations, in users, that a thin log may be off by chance."""
+ENOUGH_USERS = 100
+"""With fewer users than this, the score of a further kind of list is too noisy to stop a run."""
+TOLERATED_LOSS = 0.1
+"""The share of its baseline's score that a further kind of list may lose."""
 
 
-@dataclass
-class Volume:
-    """One day of a log, by hour."""
-
-    rows: list[int] = field(default_factory=lambda: [0] * 24)
-    users: list[int] = field(default_factory=lambda: [0] * 24)
-
-
-def check_logs(workspace: Workspace, logs: Logs, as_of: date, plan: Plan | None) -> list[Check]:
-    """Whether the last day that the run needs of each log has arrived, and whole."""
-    needed = [("events", logs.events, as_of)]
-    if plan and any(model_variant.variant == WITH_SEARCH for model_variant in plan.model_variants):
-        needed.append(("searches", logs.searches, plan.final.searches_until))
-    share = workspace.settings.operations.min_day_share
-    checks = [
-        check_day(kind, _volumes(workspace, files, until), until - DAY, share)
-        for kind, files, until in needed
-    ]
-    try:
-        accept_items(workspace)
-    except InputError as error:
-        checks.append(Check(subject="items", passed=False, finding=str(error)))
-    return checks
+def check_logs(workspace: Workspace, logs: Logs, parameters: TrainParameters) -> Outcome:
+    """Choose the as-of date, and refuse the run if the logs before it are not whole."""
+    serving = serving_manifest(workspace)
+    is_night = parameters.publish and not parameters.erasing
+    serving_as_of = serving.as_of if serving and is_night else None
+    as_of, checks = check_events(workspace, logs, parameters, serving_as_of)
+    if parameters.publish:
+        checks += check_items(workspace)
+    return _judged(workspace, Outcome(as_of=as_of, result="running"), checks, parameters)
 
 
-def check_day(kind: str, volumes: dict[date, Volume], day: date, min_share: float) -> Check:
-    def verdict(passed: bool, finding: str) -> Check:
-        return Check(subject=kind, passed=passed, finding=f"The {kind} of {day} {finding}.")
+def check_scores(
+    workspace: Workspace,
+    logs: Logs,
+    outcome: Outcome,
+    plan: Plan,
+    validation: ValidationResult,
+    parameters: TrainParameters,
+) -> Outcome:
+    """Refuse the run if its lists are worse than the baselines'. An experiment ends here."""
+    checks = [*check_searches(workspace, logs, plan), *score_checks(validation)]
+    outcome = outcome.changed(plan=plan, validation=validation)
+    kept_back = bool(why_unfit(workspace, plan, parameters))
+    outcome = _judged(workspace, outcome, checks, parameters, kept_back)
+    return outcome if parameters.publish else outcome.changed(result="experiment")
 
-    same_weekday, days = _comparable_days(sorted(volumes), day)
-    others = [volumes.get(other, Volume()) for other in days]
-    usual = median(sum(other.rows) for other in others) if others else None
-    if day not in volumes:
-        if usual == 0 and day - max(volumes) < 7 * DAY:
-            return verdict(True, f"are empty, as is usual on a {day:%A}")
-        end = f": the last before it are of {max(volumes)}" if volumes else ""
-        return verdict(False, f"are missing{end}")
 
-    hours = volumes[day].rows
-    size = f"{sum(hours):,} rows"
-    if not usual:
-        return verdict(True, f"are there: {size}")
-    size += f", where {usual:,.0f} are usual" + (f" on a {day:%A}" if same_weekday else "")
-    users = sum(volumes[day].users)
-    usual_users = median(sum(other.users) for other in others)
-
-    end_hour = max(hour for hour, rows in enumerate(hours) if rows) + 1
-    late = min(sum(one.users[end_hour:]) / sum(one.users) for one in others if any(one.users))
-    if late >= LATE_SHARE and min(users, usual_users) * late > CHANCE**2 * (1 - late):
-        hint = "If every export ends then, set `timezone` to the zone whose midnight that is"
-        return verdict(
-            False, f"are cut short: they end before {end_hour:02}:00, with {size}. {hint}"
+def why_unfit(workspace: Workspace, plan: Plan, parameters: TrainParameters) -> str | None:
+    """Why a version from this plan must not replace the serving one, however well it scores."""
+    if parameters.force or parameters.erasing or not (serving := serving_manifest(workspace)):
+        return None
+    model = workspace.settings.model
+    if plan.default.model not in (model, serving.default.model):
+        return (
+            f"The run lacks the model that serves, {model}. To serve {plan.default.model}, "
+            f'set model = "{plan.default.model}" in okaeri.toml, or use `--force`.'
         )
-
-    beyond_chance = usual_users - users > CHANCE * math.sqrt(usual_users)
-    # Without a week of history, a quiet Sunday cannot be told from a loss.
-    least = min_share if same_weekday else min_share / 2
-    if beyond_chance and sum(hours) < least * usual:
-        return verdict(False, f"are far fewer than usual: {size}")
-    if beyond_chance and users < least * usual_users:
-        return verdict(False, f"are of far fewer users than usual, in {size}. Check their user ids")
-    return verdict(True, f"look complete: {size}")
+    if serving.as_of > plan.final.day:
+        return f"The serving version, {serving.version}, is newer. `--force` would replace it."
+    return None
 
 
-def check_scores(validation: ValidationResult) -> list[Check]:
-    evaluation = validation.evaluation
-    broken = [
+def score_checks(validation: ValidationResult) -> list[Check]:
+    """Check that all scores are finite, and that each learned kind of list holds its own."""
+    broken = dict.fromkeys(
         str(score.model_variant)
+        for evaluation in (validation.evaluation, *validation.placements.values())
         for score in evaluation.scores
         if not all(map(math.isfinite, [score.primary_metric.value, *score.metrics.values()]))
-    ]
+    )
     finite = (
         f"A score of {', '.join(broken)} is not finite." if broken else "Every score is finite."
     )
-
-    versus = evaluation.against_baseline
-    worse = versus.interval.high < 0
-    comparison = (
-        f"{versus.first} is {'worse' if worse else 'not clearly worse'} than the best baseline, "
-        f"{versus.second}: {with_interval(versus, evaluation.primary_metric)}."
-    )
     return [
         Check(subject="scores", passed=not broken, finding=finite),
-        Check(subject="baseline", passed=not worse, finding=comparison),
+        _against_baseline(validation.evaluation),
+        *(_against_baseline(one, kind) for kind, one in validation.placements.items()),
+    ]
+
+
+def objections(checks: Sequence[Check], replaces_nothing: bool) -> list[str]:
+    """The reasons not to publish. A version that replaces nothing needs only finite scores."""
+    return [
+        check.finding
+        for check in checks
+        if check.blocking and not check.passed and (check.subject == "scores" or not replaces_nothing)
     ]
 
 
 def try_version(folder: Path) -> None:
-    """The scores were the trial fit's. This shows that the final one loads and answers too."""
+    """Load the final fit, which nothing has scored, and ask each of its models for a list."""
     recommender = Recommender.load(folder, manifest=read_manifest(folder))
     for model_variant in recommender.model_variants:
         answers = recommender.recommend([Request(user_id="a new visitor")], *model_variant)
@@ -130,28 +103,35 @@ def try_version(folder: Path) -> None:
             )
 
 
-def objections(checks: Sequence[Check], first_version: bool) -> list[str]:
-    """Why not to publish. With nothing serving, any version with finite scores beats none."""
-    binding = [check for check in checks if check.subject == "scores" or not first_version]
-    return [check.finding for check in binding if not check.passed]
+def _judged(
+    workspace: Workspace,
+    outcome: Outcome,
+    checks: Sequence[Check],
+    parameters: TrainParameters,
+    kept_back: bool = False,
+) -> Outcome:
+    """The outcome with these checks added, and refused if one of them stops the run."""
+    outcome = outcome.changed(checks=(*outcome.checks, *checks))
+    if parameters.force or not parameters.publish or not objections(checks, replaces_nothing=False):
+        return outcome
+    reasons = objections(checks, replaces_nothing=kept_back or not serving_manifest(workspace))
+    return outcome.changed(result="refused", reasons=tuple(reasons)) if reasons else outcome
 
 
-def _volumes(workspace: Workspace, files: Sequence[Path], until: date) -> dict[date, Volume]:
-    def count() -> pa.Table:
-        with sql.connect(workspace) as db:
-            db.read(*files).create_view("log")
-            return db.run("ops/hourly_volume", until=until).to_arrow_table()
-
-    volumes: dict[date, Volume] = defaultdict(Volume)
-    for row in cached_rows(workspace, "hours", ([file.name for file in files], until), count):
-        volumes[row["day"]].rows[row["hour"]] = row["rows"]
-        volumes[row["day"]].users[row["hour"]] = row["users"]
-    return dict(volumes)
-
-
-def _comparable_days(logged: Sequence[date], day: date) -> tuple[bool, list[date]]:
-    """The same weekday in earlier weeks (True), or all earlier days of a log that is too short."""
-    earlier = [other for other in logged if other < day]
-    weeks = (day - 7 * week * DAY for week in range(1, WEEKS_COMPARED + 1))
-    same_weekday = [other for other in weeks if earlier and earlier[0] <= other]
-    return bool(same_weekday), same_weekday or earlier
+def _against_baseline(evaluation: Evaluation, kind: str | None = None) -> Check:
+    """Compare the default model with the best baseline, for `for-you` or for a further kind."""
+    versus, subject = evaluation.against_baseline, kind or "baseline"
+    scores = {score.model_variant: score.primary_metric.value for score in evaluation.scores}
+    is_large = evaluation.users >= ENOUGH_USERS
+    if kind is None and is_large and not any(scores.values()):
+        finding = "No list has a single hit. Check that the items and the events use the same ids."
+        return Check(subject=subject, passed=False, finding=finding)
+    worse = versus.interval.high < 0
+    finding = (
+        f"{f'For {kind}, ' if kind else ''}{versus.first} is "
+        f"{'worse' if worse else 'not clearly worse'} than the best baseline, {versus.second}: "
+        f"{with_interval(versus, evaluation.primary_metric)}."
+    )
+    if kind:
+        worse = is_large and versus.interval.high < -TOLERATED_LOSS * scores[versus.second]
+    return Check(subject=subject, passed=not worse, finding=finding)

@@ -1,62 +1,125 @@
-"""The thin Prefect task over a plain function."""
+"""Okaeri's `@task`: a Prefect task inside a flow, and the plain function outside one."""
 
-from collections.abc import Callable, Iterable
-from datetime import date
-from functools import partial, wraps
+import ctypes
+import threading
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
-from prefect.utilities.engine import get_state_for_result
+from prefect.futures import PrefectFuture, as_completed
+from prefect.states import Cancelled
+from pydantic import BaseModel
 
+from okaeri.errors import UnreachableError
 from okaeri.interrupts import interruptible
+from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.workspace import Workspace
 
 P = ParamSpec("P")
 R = TypeVar("R")
+K = TypeVar("K")
+
+RETRY_DELAYS_SECONDS = [10.0, 30.0]
+
+_submitted: list[PrefectFuture[Any]] = []
+_working: set[int] = set()
+"""The threads that are inside a submitted task."""
+_stopping = threading.Event()
 
 
-def step(function: Callable[P, R], name: str | None = None) -> Callable[P, R]:
-    """Inside a flow, each call shows as a task. Outside one, it is just the function.
+class _Stopped(BaseException):
+    """Raised inside a submitted task when its run ends early."""
 
-    Steps cache by content themselves, so Prefect keeps neither their inputs nor their results.
-    """
-    name = name or function.__name__.replace("_", " ")
-    task = Task(
-        _call,
-        name=name,
-        task_run_name=name,
-        description=function.__doc__,
-        cache_policy=NO_CACHE,
-        persist_result=False,
-    )
 
-    @wraps(function)
-    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+class Step(Task[P, R]):
+    """A task that needs no Prefect server when no flow is running."""
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:  # type: ignore[override]
         with interruptible():
             if FlowRunContext.get() is None:
-                return function(*args, **kwargs)
-            # Prefect walks through every argument, but not into a partial.
-            return task(partial(function, *args, **kwargs), _upstream([*args, *kwargs.values()]))
+                return self.fn.__wrapped__(*args, **kwargs)  # type: ignore[attr-defined]
+            return super().__call__(*args, **kwargs)
 
-    return run
+    def submit(self, *args: Any) -> PrefectFuture[R] | R:  # type: ignore[override]
+        """Start it beside the other tasks. Pass on what this returns, or wait with `results`."""
+        if FlowRunContext.get() is None:
+            return self(*args)  # type: ignore[call-arg]
+        _submitted.append(future := super().submit(*args))  # type: ignore[call-overload]
+        return future
 
 
-def _call(work: Callable[[], Any], upstream: list[State[Any]]) -> Any:
-    with interruptible():
-        return work()
+def task(function: Callable[P, R], name: str | None = None, **options: Any) -> Step[P, R]:
+    """Make a function a task. It is tried again if a server that it needs does not answer.
+
+    Tasks cache by content themselves, so Prefect keeps neither their inputs nor their results.
+    """
+    name = name or function.__name__.replace("_", " ")
+    defaults: dict[str, Any] = {
+        "task_run_name": name,
+        "retries": len(RETRY_DELAYS_SECONDS),
+        "retry_delay_seconds": RETRY_DELAYS_SECONDS,
+        "retry_condition_fn": lambda _, __, state: isinstance(state.data, UnreachableError),
+    }
+    return Step(
+        _guarded(function),
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        **defaults | options,
+    )
 
 
-def _upstream(arguments: Iterable[object]) -> list[State[Any]]:
-    """The steps that made these arguments: the edges of the task graph."""
-    inputs = [
-        value
-        for argument in arguments
-        for value in (argument, *(argument.values() if isinstance(argument, dict) else ()))
-        # These turn up inside results too, but no step made them.
-        if not isinstance(value, Workspace | str | date)
-    ]
-    found = filter(None, map(get_state_for_result, inputs))
-    # Prefect refuses to wait for a state that holds no result.
-    return [state.model_copy(update={"data": True}) for state, _ in found]
+step = task
+
+
+def results(futures: Mapping[K, PrefectFuture[R] | R]) -> dict[K, R]:
+    """Wait for all submitted tasks, and return these results. The first failure stops the rest."""
+    try:
+        for future in as_completed(_submitted):
+            # A task that is still pending waited for one that failed, and that one has the cause.
+            if not future.state.is_pending():
+                future.result()
+        return {
+            key: value.result() if isinstance(value, PrefectFuture) else value
+            for key, value in futures.items()
+        }
+    finally:
+        stop_submitted()
+
+
+def stop_submitted() -> None:
+    """End the tasks that run in threads, which no signal reaches, and wait until they have."""
+    _stopping.set()
+    for thread in list(_working):
+        raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
+        raise_in(ctypes.c_ulong(thread), ctypes.py_object(_Stopped))
+    while _submitted:
+        _submitted.pop().wrapped_future.exception()  # type: ignore[attr-defined]
+    _stopping.clear()
+
+
+def _guarded(function: Callable[P, R]) -> Callable[P, R]:
+    """The function as Prefect runs it: it can be stopped, and its errors are safe to store."""
+
+    @wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> R | State[Any]:
+        # Prefect takes a task for the maker of all that its result holds, inputs included.
+        inputs = [deepcopy(one) if isinstance(one, Workspace | BaseModel) else one for one in args]
+        thread = threading.get_ident()
+        try:
+            if thread != threading.main_thread().ident:
+                _working.add(thread)
+            if _stopping.is_set():
+                raise _Stopped
+            with in_one_line(), interruptible():
+                return function(*inputs, **kwargs)  # type: ignore[arg-type]
+        except _Stopped:
+            return Cancelled(message="The run ended before this task did.")
+        finally:
+            _working.discard(thread)
+
+    return guarded  # type: ignore[return-value]

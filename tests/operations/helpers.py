@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import psutil
@@ -38,9 +39,11 @@ def copy_to(workspace, folder, **operations):
     return configured(folder, **operations)
 
 
-def configured(folder, **operations):
+def configured(folder, timezone="UTC", **operations):
     lines = (f"operations.{name} = {json.dumps(value)}\n" for name, value in operations.items())
-    (folder / "okaeri.toml").write_text(SETTINGS + "".join(lines), "utf-8")
+    (folder / "okaeri.toml").write_text(
+        f'timezone = "{timezone}"\n{SETTINGS}{"".join(lines)}', "utf-8"
+    )
     return Workspace.open(folder)
 
 
@@ -49,9 +52,19 @@ def run(workspace, *arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def hear_ctrl_c():
+    """For a child process: a test run in the background inherits SIGINT as ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def noon_zone():
+    """A time zone in which midnight is about twelve hours away."""
+    return f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
+
+
 def start(workspace, *arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return psutil.Popen(okaeri(workspace, *arguments), **pipes, **options)
+    return psutil.Popen(okaeri(workspace, *arguments), **pipes, preexec_fn=hear_ctrl_c, **options)
 
 
 def status(workspace):

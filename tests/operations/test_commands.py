@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import socket
+from collections import defaultdict
 
 import pytest
 
@@ -49,14 +50,28 @@ def test_train_publishes_and_prefect_records_every_step(original):
     assert {"model", "variant", "mrr", "recall_at_5"} <= set(result["metrics"][0])
     assert status(workspace)["serving"] == result["version"]
 
-    assert in_prefect(workspace, "select state_type from flow_run") == [("COMPLETED",)]
+    runs = in_prefect(workspace, "select name, state_type from flow_run")
+    assert runs == [(f"train {AS_OF}", "COMPLETED")]
     tasks = dict(in_prefect(workspace, "select name, state_type from task_run"))
-    assert {"ingest", "check scores", "publish", "refresh A/B report"} <= set(tasks)
+    assert {"ingest", "check scores", "publish", "tidy up"} <= set(tasks)
     assert set(tasks.values()) == {"COMPLETED"}
     [(page,)] = in_prefect(workspace, "select data from artifact")
     assert "| revisit:smoothed |" in page
     assert in_prefect(workspace, "select 1 from log where message like 'Fitting again%'")
     assert not list(home.iterdir())
+
+
+def test_the_edges_of_the_task_graph_are_the_data_that_tasks_pass_on(original):
+    rows = in_prefect(original[0], "select id, name, task_inputs from task_run")
+    names = {run_id.replace("-", ""): name for run_id, name, _ in rows}
+    sources = defaultdict(set)
+    for _, name, inputs in rows:
+        for edges in json.loads(inputs).values():
+            sources[name] |= {names[edge["id"].replace("-", "")] for edge in edges}
+    assert sources["ingest"] == set()
+    assert sources["check logs"] == {"ingest"}
+    assert sources["make features"] == {"ingest", "plan training"}
+    assert {"score models", "check logs"} <= sources["check scores"]
 
 
 def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
@@ -70,6 +85,8 @@ def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
         assert process.returncode == code
         assert_all_end(children)
 
+    assert "Its process was killed" in " ".join(status(workspace)["problems"])
+
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (5_000, 5_000))
 
@@ -78,7 +95,7 @@ def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
     assert "Traceback" not in full.stderr
     assert answers(workspace) == before
 
-    both = [start(workspace, *TRAIN) for _ in range(2)]
+    both = [start(workspace, *TRAIN, "--force") for _ in range(2)]
     assert "Waiting for another run" in "".join(one.communicate(timeout=300)[1] for one in both)
     assert [one.returncode for one in both] == [0, 0]
     assert status(workspace)["serving"] == f"{AS_OF}.3"

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.operations.helpers import hear_ctrl_c
+
 COMMAND = """
 import signal
 from okaeri.app.cli import app, main
@@ -35,6 +37,8 @@ main()
 @pytest.mark.parametrize("how", ["turned_into_another_error", "lost_in_a_finaliser"])
 def test_ctrl_c_ends_a_command_quietly_before_its_next_step(how):
     command = [sys.executable, "-Pc", COMMAND, "work", how]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=60, preexec_fn=hear_ctrl_c
+    )
     assert (done.returncode, done.stderr) == (130, "")
     assert "the next step" not in done.stdout

@@ -2,7 +2,9 @@
 
 import re
 import shutil
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -16,22 +18,26 @@ from okaeri.flows import daily
 from okaeri.flows.backtest import run_backtest
 from okaeri.flows.train import TrainParameters, run_training
 from okaeri.serving.event_store import EventStore, Posting
-from okaeri.serving.release_state import serving_version
+from okaeri.serving.release_state import serving_version, stored_versions
 from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.release import erasure, gate, publishing
+from okaeri.tasks.release import erasure, publishing
+from okaeri.tasks.release.log_checks import check_searches
 from okaeri.tasks.runtime import schedule
 from okaeri.tasks.tracking import connect
 from okaeri.tasks.tracking.registry import update_registry
 from okaeri.workspace import Workspace
-from tests.operations.helpers import AS_OF, DAY, answers, configured, copy_to, small_shop
-from tests.test_docs import ROOT, examples
+from tests.operations.helpers import AS_OF, DAY, answers, configured, copy_to, noon_zone, small_shop
 
 FIRST = f"{AS_OF}.1"
 
 
 def train(workspace, as_of=None, **options):
     return run_training(workspace, TrainParameters(as_of, ("revisit",), **options))
+
+
+def train_again(workspace):
+    return train(workspace, force=True)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +69,7 @@ def test_mlflow_has_a_child_run_for_each_model_and_variant(original):
         logged = by_choice[score.model_variant].data
         assert logged.metrics["recall_at_5"] == score.metrics["recall_at_5"]
         assert logged.metrics["accuracy"] == score.metrics["accuracy"]
-        assert logged.metrics["unseen/mrr"] == score.slices["unseen"]["mrr"]
+        assert logged.metrics["slice/unseen/mrr"] == score.slices["unseen"]["mrr"]
         assert logged.params["data_fingerprint"] == outcome.plan.final.fingerprint
     assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
 
@@ -88,22 +94,15 @@ def test_a_moved_workspace_trains_serves_and_opens_its_artifacts(workspace, tmp_
     report = client.download_artifacts(champion(moved).run_id, "report.html", str(tmp_path))
     assert FIRST in Path(report).read_text("utf-8")
 
-    [example] = examples("python", [ROOT / "docs/operations.md"])
-    try:
-        exec(example.replace("http://127.0.0.1:5000", client.tracking_uri), names := {})
-    finally:
-        mlflow.set_tracking_uri(None)
-    users = pd.DataFrame({"user_id": list(dict.fromkeys(row["user_id"] for row in before))})
-    assert list(names["model"].predict(users)["item_id"]) == [row["item_id"] for row in before]
-    assert train(moved).published
+    assert train_again(moved).published
 
 
 def test_the_registry_follows_rollbacks_and_pruning_in_this_copy_alone(original, workspace):
-    second, third = (train(workspace).version for _ in range(2))
+    second, third = (train_again(workspace).version for _ in range(2))
     client, _ = connect(workspace)
     registered = client.search_model_versions("name = 'okaeri'")
     assert {entry.tags["version"] for entry in registered} == {second, third}
-    assert publishing.stored_versions(workspace) == [second, third]
+    assert stored_versions(workspace) == [second, third]
     assert len(list(workspace.root.rglob("MLmodel"))) == 2
     assert champion(workspace).tags["version"] == third
     publishing.roll_back(workspace)
@@ -117,9 +116,9 @@ def test_deleted_versions_leave_every_store_that_has_them_even_after_a_move(
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", team := f"sqlite:///{tmp_path}/team.db")
-    uploaded = train(workspace).version
+    uploaded = train_again(workspace).version
     moved = Workspace.open(shutil.move(workspace.root, tmp_path / "renamed"))
-    train(moved)
+    train_again(moved)
     publishing.prune_versions(moved, keep=1)
     update_registry(moved)
 
@@ -129,13 +128,13 @@ def test_deleted_versions_leave_every_store_that_has_them_even_after_a_move(
 
     assert registered() == [uploaded], "it might have been a copy, whose original still serves this"
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    train(moved)
+    train_again(moved)
     erasure.delete_versions(moved, [FIRST, uploaded])
     with pytest.raises(OkaeriError, match=f"team.db still has version {uploaded}"):
         erasure.check_uploads(moved, give_up=False)
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", team)
-    train(moved)
+    train_again(moved)
     erasure.delete_versions(moved, [])
     erasure.check_uploads(moved, give_up=False)
     assert (registered(), list(moved.root.rglob("MLmodel"))) == ([], [])
@@ -162,12 +161,12 @@ def test_even_a_refused_run_drops_old_posted_searches(workspace):
 
 
 def test_a_run_on_a_log_that_has_stopped_says_so(original):
-    assert f"The log ends on {AS_OF - DAY}" in original[1].report.read_text("utf-8")
+    assert f"The log is stale: it ends on {AS_OF - DAY}" in original[1].report.read_text("utf-8")
 
 
 def test_a_date_in_the_future_is_bad_input_even_when_forced(workspace):
     with pytest.raises(InputError, match="in the future"):
-        train(workspace, workspace.now().date() + 2 * DAY, force=True)
+        train(workspace, workspace.now().date() + 3 * DAY, force=True)
 
 
 def test_an_export_that_stops_at_noon_is_refused(workspace):
@@ -186,24 +185,58 @@ def test_frozen_searches_are_needed_only_up_to_the_event_window(workspace):
         (plan.final.searches_until - DAY, False),
     ):
         searches[searches["timestamp"] < str(end)].to_csv(file, index=False)
-        checks = gate.check_logs(workspace, ingest(workspace), AS_OF, plan)
-        assert {check.subject: check.passed for check in checks}["searches"] == passed
+        [check] = check_searches(workspace, ingest(workspace), plan)
+        assert (check.passed, check.blocking) == (passed, False)
 
 
 def test_a_backdated_run_is_kept_back_and_an_unchanged_one_makes_no_version(workspace):
-    assert train(workspace, skip_unchanged=True).result == "unchanged"
-    assert train(workspace, AS_OF - DAY).result == "kept back"
-    assert publishing.stored_versions(workspace) == [f"{AS_OF - DAY}.1", FIRST]
+    assert train(workspace).result == read_status(workspace)["last_run"]["kind"] == "unchanged"
+    assert [train(workspace, AS_OF - DAY).result for _ in range(2)] == ["kept back", "unchanged"]
+    assert stored_versions(workspace) == [f"{AS_OF - DAY}.1", FIRST]
     assert serving_version(workspace) == champion(workspace).tags["version"] == FIRST
+
+
+def test_a_run_without_the_model_that_serves_is_kept_back_until_it_is_named(workspace):
+    popular = TrainParameters(models=("popular",))
+    outcome = run_training(workspace, popular)
+    assert (outcome.result, serving_version(workspace)) == ("kept back", FIRST)
+    assert "lacks the model that serves, blend" in outcome.verdict()
+    assert run_training(workspace, replace(popular, force=True)).published
+    assert train(workspace).result == "unchanged"
+    assert train(Workspace.open(workspace.root, {"model": "revisit"})).published
+
+
+def test_an_experiment_changes_nothing_but_the_reports_the_cache_and_mlflow(workspace):
+    def state():
+        files = [*workspace.versions.rglob("*"), *workspace.root.glob("live/**/*")]
+        return {file: file.stat().st_mtime_ns for file in files if file.name != ".lock"}
+
+    before, entries = state(), set(workspace.cache.glob("steps/*"))
+    changed = Workspace.open(workspace.root, overrides := {"timezone": "Asia/Tokyo", "seed": 3})
+    outcome = train(changed, publish=False, overrides=overrides)
+    assert (outcome.result, outcome.version, outcome.report.exists()) == ("experiment", None, True)
+    assert outcome.validation.evaluation.scores
+    with pytest.raises(InputError, match="no model"):
+        run_training(changed, TrainParameters(models=("revist",), publish=False))
+    assert state() == before
+    assert entries < set(workspace.cache.glob("steps/*"))
+
+
+def test_a_held_items_file_stops_the_night(workspace):
+    file = workspace.root / "logs" / "items.csv"
+    items = pd.read_csv(file)
+    items.assign(item_id="SKU-" + items["item_id"]).to_csv(file, index=False)
+    assert (train(workspace).result, serving_version(workspace)) == ("refused", FIRST)
+    assert "okaeri items accept" in read_status(workspace)["problems"][0]
 
 
 def test_a_late_failure_shows_in_status_and_leaves_no_version(workspace):
     (workspace.root / "reports" / f"{AS_OF}.2.html" / "in the way").mkdir(parents=True)
-    with pytest.raises(IsADirectoryError):
-        train(workspace)
+    with pytest.raises(OkaeriError, match="Is a directory"):
+        train_again(workspace)
     found = read_status(workspace)
     assert (found["serving"], found["last_run"]["kind"]) == (FIRST, "failed")
-    assert publishing.stored_versions(workspace) == [FIRST]
+    assert stored_versions(workspace) == [FIRST]
 
 
 def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace):
@@ -215,15 +248,13 @@ def test_a_backtest_gives_each_date_the_score_of_its_own_run(original, workspace
     series = client.get_metric_history(child.info.run_id, "hits_at_5")
     assert [point.step for point in series] == [0, 11]
     assert [point.value for point in series] == list(backtest.series()["revisit:raw"].values())
-    assert publishing.stored_versions(workspace) == [FIRST]
+    assert stored_versions(workspace) == [FIRST]
 
 
 class TestTheScheduledRun:
     @pytest.fixture(autouse=True)
     def revisit_alone(self, monkeypatch):
-        monkeypatch.setattr(
-            daily, "TrainParameters", lambda **order: TrainParameters(models=("revisit",), **order)
-        )
+        monkeypatch.setattr(daily, "TrainParameters", partial(TrainParameters, models=("revisit",)))
 
     def test_its_date_is_the_scheduled_day_in_the_workspaces_zone(self, workspace):
         settings = workspace.settings.model_copy(update={"timezone": "Asia/Tokyo"})
@@ -231,29 +262,13 @@ class TestTheScheduledRun:
         due = datetime.fromisoformat(f"{AS_OF - DAY}T18:00Z")
         assert daily.run_daily(in_tokyo, due, by_schedule=False).as_of == AS_OF
 
-    def test_it_waits_for_a_late_export(self, tmp_path, monkeypatch):
-        _, shop = small_shop(tmp_path, until=AS_OF - DAY)
-        workspace = configured(tmp_path, schedule="0 3 29 2 *")
-        waits = []
-
-        def wait(seconds):
-            waits.append(seconds)
-            if len(waits) == 2:
-                shop.export(tmp_path / "logs")
-
-        monkeypatch.setattr(daily, "sleep", wait)
-        outcome = daily.run_daily(workspace, datetime.fromisoformat(f"{AS_OF}T03:00Z"), False)
-        assert waits == [600, 600]
-        assert outcome.published
-        assert all(check.passed for check in outcome.checks)
-
-    def test_runs_that_piled_up_become_one_for_the_newest_day(self, workspace):
-        workspace = configured(workspace.root, schedule="0 0 * * *", wait_hours=0)
-        today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-        assert schedule.missed_run(workspace) is None
-        (workspace.root / "run" / "handled").write_text((today - timedelta(3)).isoformat())
-        assert schedule.missed_run(workspace) == today
-        first, *others = (daily.run_daily(workspace, today - n * DAY, True) for n in (2, 0, 1))
-        assert first.as_of == today.date()
+    def test_runs_that_piled_up_become_one(self, workspace):
+        workspace = configured(workspace.root, noon_zone(), schedule="0 0 * * *", wait_hours=0)
+        midnight = schedule.last_due(workspace, datetime.now(UTC))
+        assert schedule.missed_run(workspace, paused=False) is None
+        (workspace.root / "run" / "handled").write_text((midnight - 3 * DAY).isoformat())
+        assert schedule.missed_run(workspace, paused=False) == midnight
+        first, *others = (daily.run_daily(workspace, midnight - n * DAY, True) for n in (2, 0, 1))
+        assert "The log is stale" in first.verdict()
         assert [other.split(":")[0] for other in others] == ["Skipped", "Skipped"]
-        assert schedule.missed_run(workspace) is None
+        assert schedule.missed_run(workspace, paused=False) is None
