@@ -34,8 +34,9 @@ class Row(NamedTuple):
 
 
 def table(report: Report) -> list[Row]:
-    """Return a row for each metric, the one that decides the test first."""
-    return [_row(metric) for metric in report.metrics]
+    """Return a row for each metric. The first is read every day, so it shows no p-value."""
+    primary, *others = map(_row, report.metrics)
+    return [primary._replace(p="–"), *others]
 
 
 def notes(report: Report) -> list[str]:
@@ -47,6 +48,11 @@ def notes(report: Report) -> list[str]:
         "The first row decides the test, and is safe to read every day. The intervals and "
         "p-values of the other rows hold for one reading, at the end.",
     ]
+    if report.revenue_cap:
+        lines.append(
+            f"One person's revenue counts up to {report.revenue_cap:,.2f}, so that one huge order "
+            "cannot decide the result."
+        )
     if report.users_waiting:
         lines.append(f"Exposed since the log ends, and not yet counted: {report.users_waiting:,}.")
     if report.days and report.clicks == "next view":
@@ -87,7 +93,8 @@ class Page:
     def caption(self) -> str:
         test = self.report.test
         return (
-            f"A/B test {test.number} · {100 * test.share:g}% of users · "
+            f"A/B test {test.number} · {test.placement or 'every placement'} · "
+            f"{100 * test.share:g}% of users · "
             f"{test.started_at:%Y-%m-%d %H:%M} to {test.end:%Y-%m-%d %H:%M}"
             f"{' (stopped early)' if test.stopped_at else ''}"
         )
@@ -113,7 +120,7 @@ class Page:
             f"Lift in {METRICS[self.report.test.primary]}",
             [f"{date:%m-%d}" for date in dates],
             [Line("treatment against control, with its 95% interval", lift, band=(low, high))],
-            tick_format="{x:+.0%}",
+            tick_format="{:+.0%}",
             include=[-0.02, 0.02, latest.low, latest.high],
             notes={
                 (mark.day - first).days: ", ".join(m.kind for m in marks if m.day == mark.day)

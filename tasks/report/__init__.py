@@ -22,10 +22,10 @@ def reports_folder(workspace: Workspace) -> Path:
 
 def write_report(workspace: Workspace, logs: Logs, outcome: Outcome) -> Path:
     """Write the report of a training run, and return its path."""
-    if outcome.version and outcome.result != "unchanged":
+    if outcome.new_version:
         file = reports_folder(workspace) / f"{outcome.version}.html"
     else:
-        file = _unused(workspace, f"{outcome.as_of}-{outcome.result.replace(' ', '-')}")
+        file = _unused(workspace, f"{outcome.as_of}-{outcome.result}")
     return _write(file, render(workspace, "run", outcome=outcome, logs=logs.summary))
 
 

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
+from okaeri.tasks.report.summary import short
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -67,8 +69,9 @@ class LineChart:
     title: str
     labels: Sequence[str]
     lines: Sequence[Line]
-    tick_format: str = "{x:g}"
-    whole_numbers: bool = False
+    tick_format: str = "{:g}"
+    counts: bool = False
+    """Whether the scale has whole numbers, written short: 1.2k."""
     include: Values = (0,)
     """Further values that the scale must show. A band is cut off where it goes beyond the scale."""
     notes: Mapping[int, str] = field(default_factory=dict)
@@ -124,10 +127,11 @@ class LineChart:
         shown = _numbers([*self.include, *(value for line in self.lines for value in line.values)])
         shown = shown[np.isfinite(shown)]
         low, high = (shown.min(), shown.max()) if len(shown) else (0, 0)
-        locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=self.whole_numbers)
+        locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=self.counts)
         ticks = np.array(locator.tick_values(low, high if high > low else low + 1))
         margin = 0.03 * (ticks[-1] - ticks[0])
-        axes.set_yticks(ticks, [self.tick_format.format(x=round(tick, 12) + 0) for tick in ticks])
+        write = short if self.counts else self.tick_format.format
+        axes.set_yticks(ticks, [write(round(tick, 12) + 0) for tick in ticks])
         axes.set_ylim(ticks[0] - margin, ticks[-1] + margin)
         axes.grid(axis="y")
         axes.set_axisbelow(True)

@@ -57,7 +57,7 @@ def by_history(evaluation: Evaluation, metric: str) -> LineChart:
     bands = {str(score.model_variant): history_bands(score) for score in featured(evaluation)}
     values = {name: [band[metric] for band in one.values()] for name, one in bands.items()}
     labels = list(next(iter(bands.values())))
-    return LineChart(METRIC_NAMES[metric], labels, _lines(values), "{x:.0%}")
+    return LineChart(METRIC_NAMES[metric], labels, _lines(values), "{:.0%}")
 
 
 def losses(curves: Sequence[Curve]) -> list[LineChart]:
