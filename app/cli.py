@@ -14,6 +14,7 @@ from okaeri.app.commands import (
     data,
     demo,
     forget,
+    items,
     operate,
     recommend,
     results,
@@ -34,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (demo, data, train, recommend, smooth, operate, serve, results, ab, forget):
+for group in (demo, data, train, recommend, smooth, operate, serve, items, results, ab, forget):
     app.add_typer(group.app)
 
 

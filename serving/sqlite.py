@@ -10,13 +10,13 @@ from filelock import FileLock
 from okaeri.errors import OkaeriError
 from okaeri.models.core.request import clean_id
 
-FORMAT = 1
-
 
 class Store:
-    """Opened on first use, and created on the first write. For one thread at a time."""
+    """A SQLite file, which is created or migrated on first use. For one thread at a time."""
 
     schema: str
+    migrations: tuple[str, ...] = ()
+    """The SQL that turns format 1 into format 2, format 2 into format 3, and so on."""
     synchronous: str
     """`full` survives a power cut. `normal` survives the death of the process, and is faster."""
 
@@ -72,12 +72,14 @@ class Store:
             self.file.touch(mode=0o600)
         with closing(sqlite3.connect(self.file)) as connection:
             (found,) = connection.execute("pragma user_version").fetchone()
-            if found > FORMAT:
+            latest = len(self.migrations) + 1
+            if found > latest:
                 raise sqlite3.OperationalError(f"it has format {found}; upgrade Okaeri")
-            if found == 0:
+            if found < latest:
+                script = ";".join(self.migrations[found - 1 :]) if found else self.schema
                 connection.executescript(
-                    "pragma journal_mode = wal; "
-                    f"begin; {self.schema}; pragma user_version = {FORMAT}; commit"
+                    "pragma journal_mode = wal; pragma secure_delete = on; "
+                    f"begin; {script}; pragma user_version = {latest}; commit"
                 )
 
     @contextmanager

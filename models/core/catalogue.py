@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from okaeri.models.core.state import State
 from okaeri.models.storage.tables import NEVER
 
 LISTING_COLUMNS = ("item_id", "listed_from", "listed_until", "in_catalogue")
+_PATH_STEP = " > "
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -89,12 +91,12 @@ class ItemCatalogue:
     def attribute(self, name: str, place: str = "where") -> Attribute:
         """One attribute of the items. An error names it as `place.name`."""
         if name not in self._attributes:
-            if name not in self.attributes:
+            if name not in ("item_id", *self.attributes):
                 raise InputError(
                     f"{place}.{name}: the items have no such attribute; "
                     f"they have {', '.join(self.attributes)}"
                 )
-            self._attributes[name] = Attribute(self.items[name])
+            self._attributes[name] = Attribute(self.ids if name == "item_id" else self.items[name])
         return self._attributes[name]
 
     def matching(self, name: str, wanted: str | list[str] | Range, place: str = "where") -> Flags:
@@ -111,7 +113,7 @@ class ItemCatalogue:
 class Attribute:
     """The values that the items have for one attribute, in lower case."""
 
-    def __init__(self, column: pa.ChunkedArray) -> None:
+    def __init__(self, column: pa.ChunkedArray | pa.Array) -> None:
         self._item, values = attribute_values(column)
         encoded = pc.utf8_lower(values.cast(pa.string())).dictionary_encode()
         self._value: Ints = encoded.indices.to_numpy()
@@ -119,8 +121,12 @@ class Attribute:
         self._size = len(column) + 1
 
     def has_any(self, values: tuple[str, ...]) -> Flags:
+        """Which items have one of the values. `Clothing > Shirts` also matches `Clothing`."""
         wanted = pc.utf8_lower(pa.array(values, pa.string()))
-        return self._items_with(_flags(pc.is_in(self._distinct, wanted)))
+        is_wanted = np.array(_flags(pc.is_in(self._distinct, wanted)))
+        value, ancestors = self._ancestors
+        is_wanted[value[_flags(pc.is_in(ancestors, wanted))]] = True
+        return self._items_with(is_wanted)
 
     def is_within(self, bounds: tuple[float, float]) -> Flags:
         return self._items_with((bounds[0] <= self._numbers) & (self._numbers <= bounds[1]))
@@ -138,6 +144,18 @@ class Attribute:
     def is_text(self) -> bool:
         """Whether it has values, and none of them is a number."""
         return len(self._distinct) > 0 and bool(np.isnan(self._numbers).all())
+
+    @cached_property
+    def _ancestors(self) -> tuple[Ints, pa.Array]:
+        """The leading parts of each value that is a path, and that value's number."""
+        paths = np.flatnonzero(_flags(pc.match_substring(self._distinct, _PATH_STEP)))
+        found = [
+            (value, path[: step.start()])
+            for value, path in zip(paths, self._distinct.take(paths).to_pylist(), strict=True)
+            for step in re.finditer(_PATH_STEP, path)
+        ]
+        values, ancestors = zip(*found, strict=True) if found else ((), ())
+        return np.array(values, np.int64), pa.array(ancestors, pa.string())
 
     @cached_property
     def _starts(self) -> Ints:

@@ -1,6 +1,7 @@
 """The request for a list, the events and searches in it, and the limits on its size."""
 
 import re
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,12 +24,14 @@ from okaeri.events import KINDS, VIEW, kind_named
 if TYPE_CHECKING:
     import pandas as pd
 
+DEFAULT_PLACEMENT = "for-you"
 MAX_K = 1_000
 MAX_LIST = 1_000
 MAX_ID_LENGTH = 512
 MAX_TEXT_LENGTH = 1_000
 
-_ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,]0+")
+# Three zeros may be a thousands separator, as in 12,000.
+_ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,](00?|0{4,})")
 _TRUTH_SPELLINGS = {True: ("true", "yes", "1"), False: ("false", "no", "0")}
 
 
@@ -39,7 +42,7 @@ def _whole_number_as_text(value: object) -> object:
 
 
 def clean_id(text: str) -> str:
-    """As the files are read: `17850.0` is what an export made of the id `17850`."""
+    """The id as it is read from a file, where `17850.0` stands for `17850`."""
     whole = _ZERO_DECIMALS.fullmatch(text := text.strip())
     return whole[1] if whole else text
 
@@ -71,7 +74,7 @@ def _spellings(value: object) -> list[object]:
 
 
 def _known_kind(name: str) -> str:
-    if kind := kind_named(name):
+    if kind := name if name in KINDS else kind_named(name):
         return kind
     raise ValueError(f"no such kind of event; use one of {', '.join(KINDS)}")
 
@@ -115,7 +118,7 @@ class Event(Message):
 
 
 class Search(Message):
-    """Any further field is an area, such as `"station": "Shibuya"`."""
+    """A search. Any further field must be one of the site's areas, such as `station`."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Text | None] = Field(init=False)
@@ -123,6 +126,18 @@ class Search(Message):
     query: Text = Field("", repr=False)
     timestamp: Timestamp | None = None
     """When it happened; just before the request if unset."""
+    session_id: Id | None = None
+
+
+def check_areas(searches: Sequence[Search], areas: Collection[str]) -> None:
+    """Refuse a field that is no area, such as a misspelt `query`."""
+    for at, search in enumerate(searches):
+        for name in search.model_extra or ():
+            if name not in areas:
+                raise InputError(
+                    f"searches.{at}.{name}: unknown field; a search has a `query`, and any of the "
+                    f"setting `areas` ({', '.join(areas) or 'none are set'})"
+                )
 
 
 class Range(Message):
@@ -148,14 +163,14 @@ class Request(Message):
     """An unknown user is a new visitor, and a guest needs no id."""
     anonymous_id: Id | None = None
     """The cookie or device."""
-    placement: Label = "for-you"
+    placement: Label = DEFAULT_PLACEMENT
     """Which list is wanted."""
     cart: list[Id] = Field(default_factory=list, max_length=MAX_LIST)
     """The items in the cart, in any order. They are never listed."""
     k: int = Field(10, ge=1, le=MAX_K)
     """How many items to return."""
     timestamp: Timestamp | None = None
-    """The moment asked about: now in the service, and the version's as-of date elsewhere."""
+    """The moment asked about: now if unset, as the manual's page on serving explains."""
     item_id: Id | None = None
     """The item on screen: short for viewing it now and excluding it."""
     events: list[Event] = Field(default_factory=list, max_length=MAX_LIST)
@@ -178,6 +193,14 @@ class Request(Message):
         return self.user_id or self.anonymous_id
 
 
+def parse_request(given: object, place: str = "Bad request") -> Request:
+    """The request that a mapping describes. An error begins with `place`."""
+    try:
+        return Request.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
+
+
 def requests_from_frame(frame: "pd.DataFrame") -> list[Request]:
     """A request for each row. Columns are named as the fields, and an empty cell is left unset."""
     import pandas as pd
@@ -189,8 +212,5 @@ def requests_from_frame(frame: "pd.DataFrame") -> list[Request]:
             for name, value in row.items()
             if not (pd.api.types.is_scalar(value) and pd.isna(value))
         }
-        try:
-            requests.append(Request.model_validate(given))
-        except ValidationError as error:
-            raise InputError(f"Row {number} of the requests: {explain(error)}") from None
+        requests.append(parse_request(given, f"Row {number} of the requests"))
     return requests

@@ -11,7 +11,7 @@ from okaeri.tasks.ingest import ingest
 from tests.models.helpers import at, listed, views
 from tests.sites import site, train
 
-IDS = ["17850.0", " 7,00 ", "-3.0", "1.50", "007", "v1.0", "10"]
+IDS = ["17850.0", " 7,00 ", "-3.0", "1.50", "007", "v1.0", "10", "12", "12,000", "12.000", "5.0000"]
 
 
 def test_an_id_in_a_request_is_read_as_in_a_file(tmp_path):
@@ -58,6 +58,9 @@ def test_an_attribute_matches_by_any_of_its_values_in_any_case():
     cells = pa.chunked_array([[["Action", "Comedy"], None, ["COMEDY", "12"], [], ["Été"]]])
     attribute = Attribute(cells)
     assert attribute.has_any(("comedy", "ÉTÉ")).nonzero()[0].tolist() == [0, 2, 4]
+    paths = Attribute(pa.array(["Clothing > Shirts > Silk", "Clothing", "Shirts", "Clothing set"]))
+    assert paths.has_any(("clothing",)).nonzero()[0].tolist() == [0, 1]
+    assert paths.has_any(("Clothing > Shirts",)).nonzero()[0].tolist() == [0]
     assert attribute.is_within((10, 20)).nonzero()[0].tolist() == [2]
     position, value = attribute.values_of(np.array([2, 1, 0, 99]))
     assert (position.tolist(), value[0]) == ([0, 0, 2, 2], value[3])

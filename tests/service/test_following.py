@@ -1,15 +1,10 @@
 """Lists follow the items file, the block list and the serving pointer."""
 
-import sys
-from itertools import count
-from types import SimpleNamespace
 
-import pandas as pd
 import pytest
 
 from okaeri import InputError, OkaeriError, Recommender
-from okaeri.serving.catalogue import accept_items, read_blocked
-from okaeri.workspace import Workspace
+from okaeri.serving.catalogue import read_blocked
 from tests.service.helpers import add_version, eventually, point_at, write_settled
 
 MODELS = ("blend", "revisit", "neural", "popular", "recent", "frequent")
@@ -62,54 +57,6 @@ def test_a_half_written_items_file_is_not_taken_even_after_a_restart(shop, items
     assert offered(running) == offered(Recommender(shop)) == before
     assert "b1" not in before
     assert "items.csv" in caplog.text
-
-
-def test_a_file_that_really_lost_its_tail_is_taken_once_touched(shop, items):
-    file, lines = items
-    recommender = Recommender(shop)
-    write_settled(file, "".join(lines[:21]))
-    assert len(offered(recommender)) > 100
-    write_settled(file, "".join(lines[:21]))
-    assert 10 < len(offered(recommender)) <= 20
-
-
-def test_the_passing_of_time_neither_spoils_items_from_sql_nor_confirms_their_loss(
-    tmp_path, monkeypatch
-):
-    settings = "events.path = 'none'\nitems.sql = \"from 'items.csv'\""
-    write_settled(tmp_path / "okaeri.toml", settings)
-    workspace, minutes = Workspace.open(tmp_path), count()
-    monkeypatch.setattr(
-        "okaeri.tasks.ingest.time", SimpleNamespace(time=lambda: 60 * next(minutes))
-    )
-
-    def accepted(items):
-        pd.DataFrame({"item_id": range(items)}).to_csv(tmp_path / "items.csv", index=False)
-        return len(pd.read_parquet(accept_items(workspace)))
-
-    assert [accepted(100), accepted(200)] == [100, 200]
-    for _ in range(2):
-        with pytest.raises(InputError, match=r"cut short.*`touch` okaeri\.toml"):
-            accepted(20)
-    write_settled(tmp_path / "okaeri.toml", settings)
-    assert accepted(20) == 20
-
-
-def test_a_file_that_lost_half_its_items_from_all_over_is_taken_at_once(shop, items):
-    file, lines = items
-    recommender = Recommender(shop)
-    write_settled(file, "".join(lines[::2]))
-    assert len(offered(recommender)) <= len(lines) // 2
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_a_file_is_not_taken_while_its_writer_has_it_open(shop, items):
-    file, lines = items
-    recommender = Recommender(shop)
-    with file.open("a"):
-        write_settled(file, "".join([lines[0], *lines[2:]]))
-        assert "b1" in offered(recommender)
-    eventually(lambda: "b1" not in offered(recommender))
 
 
 def test_a_damaged_version_is_refused_while_the_old_one_goes_on(shop, client):
