@@ -32,7 +32,11 @@ def read_status(workspace: Workspace, settings_fault: str | None = None) -> dict
     last_run = release_state.last("published", "unchanged", "kept back", "refused", "failed")
     return {
         "problems": [
-            *([settings_fault] if settings_fault else [one.finding for one in check_items(workspace)]),
+            *(
+                [settings_fault]
+                if settings_fault
+                else [one.finding for one in check_items(workspace)]
+            ),
             *_damage(workspace, release_state.serving),
             *workspace_problems(workspace),
         ],

@@ -32,8 +32,8 @@ def forget(
     """
     from okaeri.app.training import training
     from okaeri.models.core.request import clean_id
-    from okaeri.tasks.release import erasure
     from okaeri.serving.release_state import stored_versions
+    from okaeri.tasks.release import erasure
 
     workspace = open_workspace(context)
     user_ids = sorted(set(map(clean_id, user_ids)))

@@ -87,7 +87,9 @@ def objections(checks: Sequence[Check], replaces_nothing: bool) -> list[str]:
     return [
         check.finding
         for check in checks
-        if check.blocking and not check.passed and (check.subject == "scores" or not replaces_nothing)
+        if check.blocking
+        and not check.passed
+        and (check.subject == "scores" or not replaces_nothing)
     ]
 
 

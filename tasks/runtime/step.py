@@ -3,7 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture, as_completed
 from prefect.states import Cancelled
+from prefect.utilities.annotations import opaque
 from pydantic import BaseModel
 
 from okaeri.errors import UnreachableError
@@ -42,13 +43,13 @@ class Step(Task[P, R]):
         with interruptible():
             if FlowRunContext.get() is None:
                 return self.fn.__wrapped__(*args, **kwargs)  # type: ignore[attr-defined]
-            return super().__call__(*args, **kwargs)
+            return super().__call__(*map(_whole, args), **kwargs)
 
     def submit(self, *args: Any) -> PrefectFuture[R] | R:  # type: ignore[override]
         """Start it beside the other tasks. Pass on what this returns, or wait with `results`."""
         if FlowRunContext.get() is None:
             return self(*args)  # type: ignore[call-arg]
-        _submitted.append(future := super().submit(*args))  # type: ignore[call-overload]
+        _submitted.append(future := super().submit(*map(_whole, args)))  # type: ignore[call-overload]
         return future
 
 
@@ -102,13 +103,18 @@ def stop_submitted() -> None:
     _stopping.clear()
 
 
+def _whole(argument: Any) -> Any:
+    """Keep Prefect from looking inside an argument, where any `()` would count as a dependency."""
+    return argument if isinstance(argument, dict) else opaque(argument)
+
+
 def _guarded(function: Callable[P, R]) -> Callable[P, R]:
     """The function as Prefect runs it: it can be stopped, and its errors are safe to store."""
 
     @wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> R | State[Any]:
         # Prefect takes a task for the maker of all that its result holds, inputs included.
-        inputs = [deepcopy(one) if isinstance(one, Workspace | BaseModel) else one for one in args]
+        inputs = [copy(one) if isinstance(one, Workspace | BaseModel) else one for one in args]
         thread = threading.get_ident()
         try:
             if thread != threading.main_thread().ident:

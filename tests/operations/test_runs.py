@@ -202,7 +202,7 @@ def test_a_run_without_the_model_that_serves_is_kept_back_until_it_is_named(work
     assert (outcome.result, serving_version(workspace)) == ("kept back", FIRST)
     assert "lacks the model that serves, blend" in outcome.verdict()
     assert run_training(workspace, replace(popular, force=True)).published
-    assert train(workspace).result == "unchanged"
+    assert train(workspace).result == "kept back"
     assert train(Workspace.open(workspace.root, {"model": "revisit"})).published
 
 
