@@ -12,9 +12,10 @@ os.environ.update(
     MLFLOW_MODEL_CATALOG_URI="",
 )
 
-__all__ = ["InputError", "OkaeriError", "Recommender", "Request", "Workspace"]
+__all__ = ["InputError", "OkaeriError", "Recommender", "Request", "Workspace", "evaluate"]
 
 if TYPE_CHECKING:
+    from okaeri.app.experiments import evaluate
     from okaeri.errors import InputError, OkaeriError
     from okaeri.models.core.request import Request
     from okaeri.serving.recommender import Recommender
@@ -27,6 +28,7 @@ else:
         "Recommender": "okaeri.serving.recommender",
         "Request": "okaeri.models.core.request",
         "Workspace": "okaeri.workspace",
+        "evaluate": "okaeri.app.experiments",
     }
 
     def __getattr__(name: str) -> object:

@@ -8,7 +8,7 @@ import stat
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ class Workspace:
     ) -> Workspace:
         """Read the settings, and make the folder private to its owner.
 
-        `overrides`, such as `{"neural.max_epochs": 5}`, replace settings but leave the file alone.
+        `overrides`, such as `{"neural.max_epochs": 5}`, replace settings of the file.
         """
         root = Path(folder).expanduser().resolve()
         file = root / SETTINGS_FILE
@@ -54,11 +54,15 @@ class Workspace:
             document = tomllib.loads(file.read_text("utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{file}: {error}") from None
-        settings = _validated(document, str(file))
-        if overrides:
-            apply_overrides(document, overrides)
-            settings = _validated(document, "A changed setting is at fault")
-        return cls(root, settings)
+        return cls(root, _validated(document, str(file))).with_overrides(overrides or {})
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Workspace:
+        """Return the same workspace with some settings replaced. The file is left alone."""
+        if not overrides:
+            return self
+        document = self.settings.model_dump(mode="json", exclude_unset=True)
+        apply_overrides(document, overrides)
+        return replace(self, settings=_validated(document, "A changed setting is at fault"))
 
     @property
     def secret(self) -> str:
@@ -68,10 +72,10 @@ class Workspace:
             if secret := file.read_text("utf-8-sig").strip():
                 return secret
         file.touch(0o600)
-        with file.open("r+", encoding="utf-8") as stream:
+        with file.open("a", encoding="utf-8") as stream:
             # Processes that start together must all get the same one.
             fcntl.flock(stream, fcntl.LOCK_EX)
-            if not (secret := stream.read().strip()):
+            if not (secret := file.read_text("utf-8-sig").strip()):
                 secret = secrets.token_hex(16)
                 stream.write(f"{secret}\n")
         return secret

@@ -12,7 +12,7 @@ from urllib.request import getproxies_environment
 from filelock import FileLock, Timeout
 
 from okaeri.app.launcher.children import Child, listen, url_of
-from okaeri.errors import OkaeriError, UnreachableError
+from okaeri.errors import UnreachableError
 from okaeri.tasks.runtime.locks import run_file
 from okaeri.tasks.runtime.servers import OWN_PREFECT, running_urls, team_server
 from okaeri.workspace import USER, Workspace
@@ -110,20 +110,17 @@ def check_team_server() -> None:
     import httpx
     from prefect import get_client
 
+    from okaeri.tasks.runtime.failures import explained
+
     try:
         with get_client(sync_client=True) as client:
             # The health check would answer without a login.
             client.hello()
+    except httpx.HTTPStatusError as error:
+        raise explained(error) from None
     except httpx.HTTPError as error:
-        status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-        if status in (401, 403):
-            raise OkaeriError(
-                f"The Prefect server in PREFECT_API_URL refused the login ({status}). "
-                "Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
-            ) from None
         raise UnreachableError(
-            f"The Prefect server in PREFECT_API_URL does not answer "
-            f"({status or type(error).__name__}). "
+            f"The Prefect server in PREFECT_API_URL does not answer ({type(error).__name__}). "
             "Start it, or unset the variable to use the workspace's own."
         ) from None
 

@@ -17,6 +17,7 @@ from http.client import HTTPConnection
 from typing import TYPE_CHECKING, Literal
 
 from okaeri.app.guard import protected
+from okaeri.app.launcher.retrying import retrying
 from okaeri.errors import OkaeriError
 from okaeri.tasks.runtime.servers import creating_once
 from okaeri.workspace import USER, Workspace
@@ -42,7 +43,7 @@ def prefect_server(workspace: Workspace, ready: Ready, descriptor: str, mode: st
             opening.close()
             ready()
 
-        app, secret = create_app(ephemeral=mode == "quiet"), workspace.secret
+        app, secret = retrying(create_app(ephemeral=mode == "quiet")), workspace.secret
 
         async def asking_for_password(scope: Scope, receive: Receive, send: Send) -> None:
             # Prefect's clients sign in with a websocket's first message, which Prefect can check.

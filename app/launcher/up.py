@@ -19,6 +19,7 @@ from okaeri.app.launcher.prefect_server import (
 from okaeri.app.terminal import progress
 from okaeri.errors import OkaeriError, without_secrets
 from okaeri.interrupts import interruptible
+from okaeri.tasks.runtime import schedule
 from okaeri.tasks.runtime.locks import locked, run_file
 from okaeri.tasks.runtime.progress import progress_to
 from okaeri.tasks.runtime.servers import note_urls, preferred_port, running_urls, team_server
@@ -48,11 +49,7 @@ def run_up(workspace: Workspace) -> None:
         stack.enter_context(locked(workspace, "ready"))
         print_links(urls)
         progress(f"Sign in as `{USER}`. The password is in {workspace.root / SECRET_FILE}")
-        settings = workspace.settings
-        progress(
-            f"Retraining on the schedule `{settings.operations.schedule}`, {settings.timezone} "
-            "time. Ctrl-C stops everything."
-        )
+        progress(f"{schedule.describe(workspace)} Ctrl-C stops everything.")
         while True:
             time.sleep(0.5)
             for child in children:

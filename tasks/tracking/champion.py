@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 
 from okaeri.errors import OkaeriError
-from okaeri.serving.release_state import read_release_state
+from okaeri.serving.release_state import read_release_state, stored_versions
 from okaeri.tasks.release import publishing
 from okaeri.tasks.runtime.locks import locked
 from okaeri.tasks.runtime.servers import name_on
@@ -56,7 +56,7 @@ def _serve(workspace: Workspace, version: str) -> None:
     """Hold an older version. The newest one needs no hold, so it ends any."""
     if version != read_release_state(workspace).serving:
         publishing.roll_back(workspace, version)
-        if version == publishing.stored_versions(workspace)[-1]:
+        if version == stored_versions(workspace)[-1]:
             publishing.release(workspace)
 
 

@@ -14,6 +14,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from okaeri.errors import OkaeriError, without_secrets
 from okaeri.models.core.variant import ModelVariant
 from okaeri.tasks.evaluation.results import Plan
+from okaeri.tasks.runtime import failures
 from okaeri.tasks.runtime.locks import is_held, locked, run_file
 from okaeri.tasks.tracking.metrics import Point, loss_points, plan_params
 from okaeri.tasks.tracking.pages import Pages
@@ -84,13 +85,12 @@ class Run:
         """Set the text at the top of the run's page."""
         self.client.set_tag(self.id, MLFLOW_RUN_NOTE, markdown)
 
-    def links(self, _: object = None) -> dict[str, str]:
+    def links(self) -> dict[str, str]:
         """Return the addresses of this run's pages, by title."""
         if not (ui := ui_url(self.workspace)):
             return {}
         pages = Pages(ui, self.experiment)
-        page = pages.run(self.id)
-        links = {"Report": f"{page}/artifacts/report.html", "MLflow run": page}
+        links = {"Report": pages.artifact(self.id, "report.html"), "MLflow run": pages.run(self.id)}
         for model in dict.fromkeys(child.model for child in self.children):
             variants = [run_id for child, run_id in self.children.items() if child.model == model]
             if len(variants) > 1:
@@ -154,8 +154,7 @@ def _ending(error: BaseException) -> tuple[str, str]:
     """Return the status and the reason for an exception."""
     if not isinstance(error, Exception):
         return "KILLED", "It was stopped."
-    # The text of an unforeseen error might quote the logs.
-    return "FAILED", str(error) if isinstance(error, OkaeriError) else f"{type(error).__name__}."
+    return "FAILED", str(failures.explained(error))
 
 
 def _end_early(client: MlflowClient, run_id: str, status: str, reason: str) -> None:

@@ -1,12 +1,13 @@
-"""One MLflow run that collects each night's scores, so that one chart shows them over time."""
+"""MLflow runs that collect each night's scores, so that one chart shows them over time."""
 
 from datetime import UTC, datetime, time
 
 from mlflow import MlflowClient
 
+from okaeri.models.core.variant import ModelVariant
 from okaeri.tasks.evaluation.results import Evaluation, Plan
 from okaeri.tasks.runtime.servers import name_on
-from okaeri.tasks.tracking.metrics import Point
+from okaeri.tasks.tracking.metrics import overall_points
 from okaeri.tasks.tracking.pages import Pages
 from okaeri.tasks.tracking.store import log_points, open_experiment, ui_url
 from okaeri.workspace import Workspace
@@ -19,21 +20,22 @@ def log_night(
 ) -> str | None:
     """Add the scores of the default model's variants, and return the chart's address."""
     experiment = open_experiment(workspace, client, f"{name_on(workspace, 'mlflow')}-nights")
-    # Scores for different goals cannot be compared.
-    name = f"{plan.default.model}, goal {plan.goal}"
-    found = client.search_runs([experiment], f"tags.series = '{name}'")
-    run = found[0] if found else client.create_run(experiment, run_name=name, tags={"series": name})
-
-    day, variants = plan.final.day, plan.of(plan.default.model)
+    day = plan.final.day
     step, noon = int(f"{day:%Y%m%d}"), int(datetime.combine(day, time(12), UTC).timestamp() * 1000)
-    points = [
-        Point(f"{metric}/{score.model_variant.variant}", value, step, noon)
-        for score in evaluation.scores
-        if score.model_variant in variants
-        for metric, value in score.metrics.items()
-    ]
-    log_points(client, run.info.run_id, {}, points)
-    client.set_terminated(run.info.run_id)
-    lines = [f"{metric}/{one.variant}" for metric in PLOTTED for one in variants]
+    run_ids = []
+    for score in evaluation.scores:
+        if score.model_variant.model == plan.default.model:
+            run_ids.append(run_id := _series(client, experiment, score.model_variant, plan.goal))
+            points = [one._replace(timestamp_ms=noon) for one in overall_points(score, step)]
+            log_points(client, run_id, {}, points)
+            client.set_terminated(run_id)
     ui = ui_url(workspace)
-    return Pages(ui, experiment).plot(run.info.run_id, lines) if ui else None
+    return Pages(ui, experiment).plot(run_ids, PLOTTED) if ui else None
+
+
+def _series(client: MlflowClient, experiment: str, model_variant: ModelVariant, goal: str) -> str:
+    """Return the id of a variant's run. Each goal has its own, since goals are scored apart."""
+    series = f"{model_variant} {goal}"
+    if found := client.search_runs([experiment], f"tags.series = '{series}'"):
+        return found[0].info.run_id
+    return client.create_run(experiment, None, {"series": series}, str(model_variant)).info.run_id

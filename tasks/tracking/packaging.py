@@ -15,6 +15,7 @@ from okaeri.workspace import Workspace
 
 VERSION_PATH = "data/version"
 REQUIREMENTS = (
+    "lightgbm",
     "mlflow",
     "numpy",
     "pandas",
@@ -46,6 +47,7 @@ def save_wrapper(workspace: Workspace, folder: Path) -> None:
         loader_module=okaeri_loader.__name__.rpartition(".")[2],
         code_paths=[okaeri_loader.__file__],
         data_path=str(empty),
+        input_example={"user_id": ["a visitor"], "k": [5]},
         signature=_signature(),
         pip_requirements=[f"{name}=={metadata.version(name)}" for name in REQUIREMENTS],
     )

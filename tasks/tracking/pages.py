@@ -14,7 +14,7 @@ class Pages:
     experiment: str
 
     def runs(self) -> str:
-        return self._page(f"experiments/{self.experiment}/runs", workflowType="machine_learning")
+        return self._page(f"experiments/{self.experiment}/runs")
 
     def run(self, run_id: str) -> str:
         return self._page(f"experiments/{self.experiment}/runs/{run_id}")
@@ -22,14 +22,17 @@ class Pages:
     def registry(self) -> str:
         return self._page("models")
 
+    def artifact(self, run_id: str, name: str) -> str:
+        return self._page(f"experiments/{self.experiment}/runs/{run_id}/artifacts/{name}")
+
     def comparison(self, run_ids: Sequence[str]) -> str:
         return self._page("compare-runs", runs=list(run_ids), experiments=[self.experiment])
 
-    def plot(self, run_id: str, metrics: Sequence[str]) -> str:
-        """Return the page that draws some metrics of a run in one chart, by date."""
+    def plot(self, run_ids: Sequence[str], metrics: Sequence[str]) -> str:
+        """Return the page that draws some metrics of some runs in one chart, by date."""
         return self._page(
             "metric",
-            runs=[run_id],
+            runs=list(run_ids),
             metric=json.dumps(metrics[0]),
             experiments=[self.experiment],
             plot_metric_keys=list(metrics),
@@ -39,4 +42,6 @@ class Pages:
 
     def _page(self, path: str, **fields: str | list[str]) -> str:
         texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items()}
-        return f"{self.ui}/#/{path}?{urlencode(texts, quote_via=quote)}".removesuffix("?")
+        # Without this, the UI shows its pages about traces.
+        texts["workflowType"] = "machine_learning"
+        return f"{self.ui}/#/{path}?{urlencode(texts, quote_via=quote)}"

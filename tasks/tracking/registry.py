@@ -9,8 +9,12 @@ from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from okaeri.serving.release_state import Upload, editing_release_state, read_release_state
-from okaeri.tasks.release.publishing import stored_versions
+from okaeri.serving.release_state import (
+    Upload,
+    editing_release_state,
+    read_release_state,
+    stored_versions,
+)
 from okaeri.tasks.runtime.locks import locked
 from okaeri.tasks.runtime.servers import name_on
 from okaeri.tasks.tracking.champion import place_champion

@@ -1,8 +1,7 @@
 """What a training run, an experiment or a backtest logs to MLflow."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,16 +20,6 @@ from okaeri.workspace import Workspace
 __all__ = ["Run", "log_backtest", "log_training", "tracked_run"]
 
 
-def parent_run(workspace: Workspace, name: str, result: str) -> Any:
-    return tracked_run(workspace, "backtest" if result == "backtest" else "training")
-
-
-def _old_signature(function: Callable[..., None]) -> Callable[..., None]:
-    return wraps(function)(
-        lambda *given: function(*(one for one in given if not isinstance(one, Workspace)))
-    )
-
-
 @contextmanager
 def tracked_run(
     workspace: Workspace,
@@ -44,7 +33,6 @@ def tracked_run(
         yield run
 
 
-@_old_signature
 @explained()
 def log_training(run: Run, outcome: Outcome, report: Path | None) -> None:
     """Log the scores and the verdict. A refused run will end as failed."""
@@ -54,14 +42,12 @@ def log_training(run: Run, outcome: Outcome, report: Path | None) -> None:
         if run.result == "training" and outcome.result != "unchanged":
             run.nights_chart = log_night(run.workspace, run.client, plan, validation.evaluation)
     run.log({"as_of": outcome.as_of})
-    made = outcome.version if outcome.result != "unchanged" else None
-    run.rename(made or f"{outcome.as_of} {outcome.result}")
+    run.rename(outcome.new_version or f"{outcome.as_of} {outcome.result}")
     run.client.set_tag(run.id, "result", outcome.result)
     run.status = "FAILED" if outcome.result == "refused" else "FINISHED"
     _log_verdict(run, outcome.verdict(), findings(validation) if validation else [], report)
 
 
-@_old_signature
 @explained()
 def log_backtest(run: Run, backtest: Backtest, report: Path) -> None:
     """Log each metric as a series, whose step counts the days since the first date."""

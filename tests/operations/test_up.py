@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import signal
@@ -9,14 +10,17 @@ import httpx
 import psutil
 import pytest
 from mlflow import MlflowClient
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from okaeri.flows.train import TrainParameters, run_training
+from okaeri.workspace import USER
 from tests.operations.helpers import (
     AS_OF,
+    DAY,
     assert_all_end,
     configured,
+    noon_zone,
     read_until,
     run,
     small_shop,
@@ -34,8 +38,10 @@ def site(tmp_path_factory):
     """Up again, long after its last scheduled run, and with no new logs."""
     root = tmp_path_factory.mktemp("up") / "店 it's 100%41 ?#"
     small_shop(root)
-    workspace = configured(root, wait_hours=0, schedule="0 0 * * *")
-    run_training(workspace, TrainParameters(models=("revisit",)))
+    workspace = configured(root, noon_zone(), wait_hours=0, schedule="0 0 * * *")
+    for day in (AS_OF - DAY, AS_OF):
+        run_training(workspace, TrainParameters(day, ("revisit",), force=True))
+    http.auth = (USER, workspace.secret)
     (root / "run" / "handled").write_text(f"{AS_OF}T00:00Z")
     # As if another user's Prefect had taken this name in the shared temporary folder.
     (root.parent / "runner_storage").touch()
@@ -65,6 +71,7 @@ def test_a_second_up_says_where_the_first_is(site):
     second = run(workspace, "up")
     assert second.returncode == 1
     assert all(url in second.stdout for url in urls.values())
+    assert urls["mlflow_runs"].startswith(f"{urls['mlflow']}/#/experiments/1/runs?")
 
 
 @pytest.mark.parametrize(
@@ -87,34 +94,82 @@ def test_only_a_servers_own_pages_can_call_it(server, path, site):
     assert http.get(base, headers=link, follow_redirects=True).status_code == 200
 
 
-def test_another_origin_cannot_open_prefects_websocket(site):
-    url = site[2]["prefect"].replace("http", "ws") + "/api/events/in"
-    with connect(url, origin=site[2]["prefect"], subprotocols=["prefect"], proxy=None):
-        pass
+@pytest.mark.parametrize(
+    ("server", "path"),
+    [("prefect", "/"), ("prefect", "/api/admin/settings"), ("mlflow", "/"), ("mlflow", "/version")],
+)
+def test_both_servers_ask_for_the_password(server, path, site):
+    url = site[2][server] + path
+    for login in (None, (USER, "wrong")):
+        assert http.get(url, auth=login).status_code == 401
+    assert http.get(url, follow_redirects=True).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["events/in", "events/out", "logs/out"])
+def test_prefects_websockets_need_the_password_and_its_own_origin(path, site):
+    workspace, _, urls = site
+
+    def sign_in(password, origin=urls["prefect"], subprotocols=("prefect",)):
+        url = f"{urls['prefect'].replace('http', 'ws')}/api/{path}"
+        with connect(url, origin=origin, subprotocols=subprotocols, proxy=None) as websocket:
+            websocket.send(json.dumps({"type": "auth", "token": f"{USER}:{password}"}))
+            return json.loads(websocket.recv(60))["type"]
+
+    assert sign_in(workspace.secret) == "auth_success"
+    with pytest.raises(ConnectionClosed):
+        sign_in("wrong")
+    with pytest.raises(InvalidStatus):
+        sign_in("wrong", subprotocols=None)
     with pytest.raises(InvalidStatus, match="403"):
-        connect(url, origin="https://example.com", subprotocols=["prefect"], proxy=None)
+        sign_in(workspace.secret, origin="https://example.com")
 
 
-def test_after_downtime_one_run_is_made_and_its_refusal_fails_it(site):
+def test_after_downtime_one_run_is_made_and_the_stale_log_is_reported(site):
     workspace, _, urls = site
     ended = {"state": {"type": {"any_": ["FAILED", "COMPLETED", "CRASHED"]}}}
     [missed] = eventually(lambda: prefect(urls, "flow_runs", flow_runs=ended), seconds=120)
-    assert missed["state_name"] == "Failed"
-    assert f"The run for {workspace.now().date()} was refused" in missed["state"]["message"]
-    found = status(workspace)
-    assert (found["serving"], found["last_run"]["kind"]) == (f"{AS_OF}.1", "refused")
+    assert missed["state_name"] == "Completed"
+    assert "stale" in missed["state"]["message"]
+    assert any("stale" in problem for problem in status(workspace)["problems"])
 
 
-def test_another_workspace_can_use_these_as_team_servers(site, tmp_path):
-    urls = site[2]
+def test_another_workspace_can_use_these_as_team_servers(site, tmp_path, monkeypatch):
+    workspace, _, urls = site
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", f"{USER}:{workspace.secret}")
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", USER)
+    monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", workspace.secret)
     other, _ = small_shop(tmp_path / "other")
     team = {"PREFECT_API_URL": f"{urls['prefect']}/api", "MLFLOW_TRACKING_URI": urls["mlflow"]}
-    done = run(other, "train", "--models", "revisit", env=os.environ | team)
+    done = run(other, "train", "--models", "revisit", "--force", env=os.environ | team)
     assert done.returncode == 0, done.stderr
     assert {flow["name"] for flow in prefect(urls, "flows")} == {"okaeri", "okaeri-other"}
     assert MlflowClient(urls["mlflow"]).get_model_version_by_alias("okaeri-other", "champion")
     assert not (other.root / "mlflow").exists()
     assert not (other.root / "prefect").exists()
+
+
+def test_the_secret_is_in_no_command_line_and_no_other_file(site):
+    workspace, process, _ = site
+    commands = [" ".join(one.cmdline()) for one in process.children(recursive=True)]
+    assert [command for command in commands if workspace.secret in command] == []
+    files = (file for file in workspace.root.rglob("*") if file.is_file())
+    holding = [file.name for file in files if workspace.secret.encode() in file.read_bytes()]
+    assert holding == ["secret"]
+
+
+def test_a_champion_that_is_moved_in_mlflow_is_served(site):
+    workspace, _, urls = site
+
+    def move_to(number):
+        alias = {"name": "okaeri", "alias": "champion", "version": number}
+        url = f"{urls['mlflow']}/ajax-api/2.0/mlflow/registered-models/alias"
+        http.post(url, json=alias).raise_for_status()
+
+    versions = [one["version"] for one in status(workspace)["versions"]]
+    for version in (versions[0], versions[-1]):
+        move_to(str(versions.index(version) + 1))
+        eventually(lambda v=version: http.get(f"{urls['api']}/health").json()["version"] == v, 60)
+    assert not status(workspace)["held"]
 
 
 def test_a_part_that_dies_is_started_again_while_the_service_goes_on(site):

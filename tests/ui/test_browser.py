@@ -1,109 +1,85 @@
-"""In a real browser: start a run in Prefect, compare the variants in MLflow, read the report.
+"""In a real browser: sign in, compare the variants in MLflow, and read a run's verdict."""
 
-With OKAERI_SCREENSHOTS=docs/images, it uses the demo's full size and renews the manual's pictures.
-"""
-
-import os
 import re
-import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from threading import Thread
 
 import pytest
 
-from okaeri.app.demo.site import set_up
-from tests.operations.helpers import AS_OF, DAY, status, up
+from tests.operations.helpers import AS_OF, DAY
 
 pytestmark = pytest.mark.ui
 
-SCREENSHOTS = os.environ.get("OKAERI_SCREENSHOTS")
-QUIET = "gpu quic background-networking component-update sync"
-TRAINING_MS = 600_000
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ui") / "bookshop"
-    workspace, _ = set_up(folder, AS_OF, size=1 if SCREENSHOTS else 0.05)
-    with up(workspace) as (_, urls):
-        yield workspace, urls
+VERSION = f"{AS_OF - 2 * DAY}.1"
+# What is drawn at the middle of an element is that element, so no box has scrolled it away.
+IS_IN_SIGHT = """element => {
+    const box = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(box.x + 5, box.y + box.height / 2));
+}"""
 
 
 @pytest.fixture
-def page():
-    from playwright.sync_api import expect, sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    assert chromium, "These tests need chromium on PATH."
-    expect.set_options(timeout=60_000)
-    outside = []
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        context = browser.new_context(viewport={"width": 1280, "height": 860})
-        context.set_default_timeout(60_000)
-        context.route(
-            re.compile(r"^https?://(?!127\.0\.0\.1:)"),
-            lambda route: (outside.append(route.request.url), route.abort()),
-        )
-        yield context.new_page()
-        browser.close()
-    assert not outside
-
-
-def photograph(page, name):
-    if SCREENSHOTS:
-        page.wait_for_timeout(3_000)
-        page.screenshot(path=Path(SCREENSHOTS, f"{name}.png"))
-
-
-def test_from_the_prefect_form_to_the_comparison_and_the_report(site, page):
+def expect(browser):
     from playwright.sync_api import expect
 
-    workspace, urls = site
-    day = AS_OF - DAY
-    page.goto(f"{urls['prefect']}/deployments")
-    page.get_by_role("link", name="train", exact=True).click()
-    page.get_by_role("button", name="Run", exact=True).click()
-    page.get_by_text("Custom run").click()
-    page.get_by_role("textbox", name="Run Name").fill("a day earlier")
-    page.get_by_role("textbox", name="as_of").fill(str(day))
-    page.wait_for_timeout(1_000)  # The form takes a value in only after a pause in the typing.
-    page.get_by_role("button", name="Submit").click()
-    page.get_by_role("link", name="View run").click()
-    expect(page.get_by_text("Completed", exact=True).first).to_be_visible(timeout=TRAINING_MS)
-    assert status(workspace)["serving"] == f"{day}.1"
+    return expect
 
-    page.reload()
-    page.get_by_role("tab", name="Artifacts").click()
-    link = partial(page.get_by_role, "link", exact=True)
-    comparison = link(name="Compare neural").get_attribute("href")
-    report = link(name="Report").get_attribute("href")
-    photograph(page, "prefect-run")
-    page.get_by_text("comparison", exact=True).click()
-    expect(page.get_by_role("cell", name="neural:without-search")).to_be_visible()
 
-    page.goto(comparison)
+@pytest.fixture
+def run_page(site, page):
+    """The page of the first run, reached from the link that `up` prints."""
+    page.goto(site[1]["mlflow_runs"])
     page.get_by_role("button", name="Close").click()
-    for text in ("Comparing 2 Runs", "neural:with-search", "neural:without-search"):
+    page.get_by_role("link", name=VERSION, exact=True).click()
+    return page
+
+
+def follow(page, title):
+    page.goto(page.get_by_role("link", name=title, exact=True).get_attribute("href"))
+
+
+@pytest.mark.parametrize("server", ["prefect", "mlflow"])
+def test_a_ui_opens_only_with_the_password(server, site, open_page, page):
+    stranger = open_page(http_credentials={"username": "okaeri", "password": "wrong"})
+    assert stranger.goto(site[1][server]).status == 401
+    assert page.goto(site[1][server]).status == 200
+
+
+def test_compare_shows_the_main_metrics_without_scrolling(run_page, expect, photograph):
+    page = run_page
+    follow(page, "Compare neural")
+    for text in ("Comparing 2 Runs", f"with-search {VERSION}", f"without-search {VERSION}"):
         expect(page.get_by_text(text).first).to_be_visible()
-    new_visitors = page.get_by_role("row", name="history_0/recall_at_1")
-    expect(new_visitors).to_contain_text(re.compile(r"\d"))
     for section in ("Visualizations", "Parameters", "Artifacts", "Tags"):
         page.get_by_role("button", name=section).click()
-    page.set_viewport_size({"width": 1280, "height": 1060})
+    page.set_viewport_size({"width": 1280, "height": 960})
+    page.get_by_text("Comparing 2 Runs").scroll_into_view_if_needed()
+    for metric in ("mrr", "recall_at_1", "recall_at_5", "recall_at_20"):
+        label = page.get_by_role("table").get_by_role("link", name=metric, exact=True)
+        page.wait_for_function(IS_IN_SIGHT, arg=label.element_handle())
+        expect(
+            page.get_by_role("row").filter(has=page.get_by_role("link", name=metric, exact=True))
+        ).to_contain_text(re.compile(r"0\.\d+"))
     photograph(page, "mlflow-comparison")
 
-    page.goto(report)
-    verdict = f"Version {day}.1 is published."
-    expect(page.frame_locator("iframe").get_by_role("heading", name=verdict)).to_be_visible()
-    page.goto((workspace.root / "reports" / f"{day}.1.html").as_uri())
-    for heading in (verdict, "Recall by history length", "The chance of a revisit", "Sample lists"):
-        expect(page.get_by_role("heading", name=heading)).to_be_visible()
-    page.set_viewport_size({"width": 1280, "height": 1400})
-    photograph(page, "report")
+
+def test_a_run_gives_its_verdict_its_report_and_the_chart_across_nights(run_page, expect):
+    page, verdict = run_page, f"Version {VERSION} is published."
+    expect(page.get_by_text(verdict).first).to_be_visible()
+    overview = page.url
+    follow(page, "Across nights")
+    for variant in ("with-search", "without-search"):
+        for metric in ("mrr", "recall_at_5"):
+            expect(page.get_by_text(f"blend:{variant} ({metric})")).to_be_visible()
+    page.goto(overview)
+    follow(page, "Report")
+    expect(page.frame_locator("iframe").get_by_text(verdict).first).to_be_visible()
+
+
+def test_the_link_to_the_registry_shows_the_champion(site, page, expect):
+    page.goto(site[1]["mlflow_registry"])
+    expect(page.get_by_role("row", name="okaeri")).to_contain_text("champion")
 
 
 def test_a_page_from_another_origin_changes_nothing(site, page, tmp_path):
