@@ -19,18 +19,35 @@ class EventKind:
 VIEW = EventKind(
     "view",
     """view_item views viewed page_view item_view product_view view_product detail product_viewed
-    item_viewed viewed_product detail_page_view view_content pv 閲覧""",
+    item_viewed viewed_product detail_page_view view_content pv read product_detail
+    product_details_viewed detail_view view_detail 閲覧""",
     label_weight=1,
 )
-WISHLIST = EventKind("wishlist", "add_to_wishlist", label_weight=1)
-CART = EventKind("cart", "add_to_cart", label_weight=1)
+WISHLIST = EventKind(
+    "wishlist",
+    """add_to_wishlist added_to_wishlist product_added_to_wishlist wishlist_add add_wishlist wish
+    favorite favourite fav add_to_favorites add_to_favourites like star bookmark お気に入り""",
+    label_weight=1,
+)
+CART = EventKind(
+    "cart",
+    """add_to_cart added_to_cart add_cart cart_add product_added product_added_to_cart
+    item_added_to_cart add_to_basket added_to_basket add_to_bag basket カート カート追加""",
+    label_weight=1,
+)
 CONVERSION = EventKind(
     "conversion",
     """purchase purchases purchased transaction buy bought order orders ordered order_completed
-    placed_order purchase_complete cv 購入 注文 コンバージョン""",
+    placed_order purchase_complete purchase_completed completed_order order_placed ordered_product
+    product_purchased item_purchased checkout_completed transaction_item ecommerce_order
+    ecommerce_purchase sale cv 購入 注文 コンバージョン""",
     label_weight=3,
 )
-RETURN = EventKind("return", "refund")
+RETURN = EventKind(
+    "return",
+    """returns returned refund refunds refunded order_refunded refunded_order product_returned
+    order_cancelled cancelled_order 返品""",
+)
 CLICK = EventKind(
     "click",
     "clicks clicked select_item product_click product_clicked クリック",

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from okaeri.events import KINDS, kind_named
 from okaeri.settings.section import Section, TimeZone
 
+SOURCE_KINDS = ("events", "searches", "items", "users")
 DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
@@ -27,8 +28,19 @@ def _known_kind(name: str) -> str:
 EventMeaning = Annotated[str, AfterValidator(_known_kind)]
 
 
+class ItemMap(Section):
+    """The `item_map` of a source of events."""
+
+    from_column: str
+    """The column of the map that holds this source's ids, such as `Variant SKU`."""
+    to_column: str = ""
+    """The column that holds the ids to use instead. When unset: the item id."""
+    path: str = ""
+    """The file that has both columns. When unset: the source of `[items]`."""
+
+
 class Source(Section):
-    """Each of `[events]`, `[searches]`, `[items]` and `[users]`."""
+    """Each of `[events]`, `[searches]`, `[items]` and `[users]`. Several are `[[events]]`."""
 
     path: str = ""
     """A file, a folder or a glob; relative to the workspace unless absolute."""
@@ -42,6 +54,10 @@ class Source(Section):
     row of an order, and `view` for any other."""
     event_names: dict[str, EventMeaning] = Field(default_factory=dict)
     """What your event names mean, beyond the usual ones, such as `enquiry = "conversion"`."""
+    item_map: ItemMap | None = None
+    """Translates this source's item ids, such as those of variants into those of products."""
+    header: tuple[str, ...] = ()
+    """The names of the columns, for CSV or TSV files that have no header."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of text files, such as `cp932`, `cp1252` or `utf-16`."""
     timezone: TimeZone | None = None

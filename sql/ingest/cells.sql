@@ -3,7 +3,7 @@
 -- names a value so that it is computed once.
 
 create macro half_width(x) as
-translate(x, '０１２３４５６７８９．，：／－＋　' || chr(160) || chr(8239), '0123456789.,:/-+   ');
+translate(x, '０１２３４５６７８９．，：／－−＋　' || chr(160) || chr(8239), '0123456789.,:/--+   ');
 
 create macro trimmed(x) as
 regexp_replace(x, '^[\s\p{Z}\x00\x{FEFF}\x{200B}]+|[\s\p{Z}\x00\x{FEFF}\x{200B}]+$', '', 'g');
@@ -53,7 +53,13 @@ create macro plain_number(t, commas) as case
     when has_decimal_point(t) then translate(t, ', ', '')
 end;
 
-create macro figures(t) as trim(half_width(t), ' $€£¥￥円');
+-- A number without its currency, and with an accountant's (5) or 5- as -5.
+create macro figures(t) as regexp_replace(
+    trim(regexp_replace(
+        translate(half_width(t), '$€£¥￥円₩₹''’', ''), getvariable('currency'), ''
+    )),
+    '^\( *([\d.,]+) *\)$|^([\d.,]+)-$|^- +([\d.,]+)$', '-\1\2\3'
+);
 
 -- A cell of a column of numbers, in the one spelling that filters compare and models count.
 create macro as_figure(t, commas) as list_transform(
@@ -71,7 +77,8 @@ try_cast(plain_number(half_width(as_text(x)), commas) as double);
 
 create macro as_amount(x bit, commas) as null::double, (x, commas) as case
     when x is null then null
-    when typeof(x) != 'VARCHAR' then if(abs(try_cast(x as double)) < 1e15, try_cast(x as double), null)
+    when typeof(x) != 'VARCHAR'
+        then if(abs(try_cast(x as double)) < 1e15, try_cast(x as double), null)
     when not commas and regexp_full_match(x::varchar, '-?\d{1,15}(\.\d+)?')
         then try_cast(x as double)
     else list_filter(
@@ -84,7 +91,23 @@ end;
 create macro is_bad_amount(amount, cell) as
 not is_absent(cell) and amount is null and regexp_matches(cell::varchar, '^[^#]*\d');
 
-create macro folded(word) as regexp_replace(
+create macro is_json_list(t) as t like '[%]' and (json_valid(t) or t like '[''%'']');
+
+-- The values in a cell: a list as JSON or Python writes it, or text between separators.
+create macro as_list(t, separator) as nullif(list_filter(
+    list_transform(
+        case
+            when t like '[%]' and json_valid(t) then from_json(t, '["varchar"]')
+            when is_json_list(t) then regexp_split_to_array(t[3:-3], ''', *''')
+            when separator = '' then [t]
+            else split(replace(t, '\' || separator, chr(1)), separator)
+        end,
+        lambda piece: replace(trim(piece), chr(1), separator)
+    ),
+    lambda piece: piece != ''
+), []);
+
+create macro name_key(word) as regexp_replace(
     translate(
         lower(nfc_normalize(word)),
         'ａｂｃｄｅｆｇｈｉｊｋｌｍｎｏｐｑｒｓｔｕｖｗｘｙｚ', 'abcdefghijklmnopqrstuvwxyz'
@@ -98,9 +121,11 @@ create macro ga4_parameter(parameters, name) as list_transform(
     list_filter(
         from_json(
             parameters::json,
-            '[{"key": "varchar", "value": {"string_value": "varchar", "int_value": "varchar"}}]'
+            '[{"key": "varchar", "value": {
+                "string_value": "varchar", "int_value": "varchar", "double_value": "varchar"
+            }}]'
         ),
         lambda p: p.key = name
     ),
-    lambda p: coalesce(p.value.string_value, p.value.int_value)
+    lambda p: coalesce(p.value.string_value, p.value.int_value, p.value.double_value)
 )[1];

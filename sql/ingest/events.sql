@@ -9,7 +9,7 @@ with parsed as (
             when is_absent(event) or event is null then null
             when event::varchar in getvariable('view_names') then 'view'
             when as_id(event) is null then null
-            else coalesce(getvariable('event_names')[folded(as_id(event))], 'ignore')
+            else coalesce(getvariable('event_names')[name_key(as_id(event))], 'ignore')
         end as named_kind,
         as_id(session_id) as session_id,
         as_amount(dwell_seconds, false) as dwell_seconds,
@@ -70,8 +70,9 @@ select
         when is_bad_id(login) or is_bad_id(anonymous_id) or is_bad_id(item_id)
             or is_bad_id(order_id) then 'unreadable id'
         when is_bad_amount(dwell_seconds, dwell_cell) then 'unreadable dwell'
+        when kind not in ('conversion', 'return') then null
         when is_bad_amount(quantity, quantity_cell) or is_bad_amount(price, price_cell)
             then 'unreadable amount'
-        when quantity = 0 and kind in ('conversion', 'return') then 'no quantity'
+        when quantity = 0 then 'no quantity'
     end as fault
 from with_kinds

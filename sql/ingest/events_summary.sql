@@ -1,40 +1,69 @@
 -- One row: the size of the events, and how well the other files' ids match theirs.
-with by_item as (
+with by_item_and_kind as (
     select
         item_id,
+        event,
         count(*) as n,
-        count_if(event = 'view') as views,
-        count_if(event = 'conversion') as conversions
+        min(timestamp) as first,
+        max(timestamp) as last,
+        fsum(price * coalesce(quantity, 1)) as amount
     from events
+    group by item_id, event
+),
+
+by_kind as (
+    select event, sum(n)::bigint as n, fsum(amount) as amount from by_item_and_kind group by event
+),
+
+by_item as (
+    select
+        item_id,
+        sum(n) as n,
+        bool_or(event = 'view') as is_viewed,
+        sum(if(event = 'conversion', n, 0)) as conversions
+    from by_item_and_kind
+    where item_id is not null
     group by item_id
 ),
 
+logins as (
+    select anonymous_id, min(user_id) as login from links group by anonymous_id having count(*) = 1
+),
+
 by_user as (
-    select user_id, count(*) as n from events group by user_id
+    select user_id, n, login
+    from (select user_id, count(*) as n from events group by user_id)
+    left join logins on user_id = anonymous_id
+),
+
+kind_side as (
+    select
+        coalesce(sum(n), 0)::bigint as rows,
+        (select min(first)::varchar from by_item_and_kind) as first,
+        (select max(last)::varchar from by_item_and_kind) as last,
+        map(list(event), list(n)) as kinds,
+        round(fsum(case event when 'conversion' then amount when 'return' then -amount end), 2)
+            as revenue
+    from by_kind
 ),
 
 item_side as (
     select
-        sum(n)::bigint as rows,
         count(*) as items,
-        (select min(timestamp)::varchar from events) as first,
-        (select max(timestamp)::varchar from events) as last,
-        sum(views)::bigint as views,
-        sum(conversions)::bigint as conversions,
-        count_if(item_id in (from item_ids))::bigint as items_matched,
-        sum(if(item_id in (from item_ids), 0, n))::bigint as absent_from_items,
-        sum(if(views > 0, conversions, 0))::bigint as conversions_of_viewed
+        count(*) filter (item_id in (select item_id from items)) as items_matched,
+        sum(if(item_id in (select item_id from items), 0, n))::bigint as absent_from_items,
+        coalesce(sum(if(is_viewed, conversions, 0)), 0)::bigint as conversions_of_viewed
     from by_item
 ),
 
 user_side as (
     select
-        count(*) as users,
+        count(distinct coalesce(login, user_id)) as users,
         max(n) as busiest_user,
-        count_if(user_id in (from user_ids))::bigint as users_matched,
-        count_if(user_id in (from searcher_ids))::bigint as searches_matched,
+        count(*) filter (user_id in (select user_id from users)) as users_matched,
+        count(*) filter (user_id in (select user_id from searches)) as searches_matched,
         max(case when n >= 10 then if(lower(user_id) in $guests, user_id, null) end) as guest
     from by_user
 )
 
-from item_side, user_side
+from kind_side, item_side, user_side

@@ -31,7 +31,7 @@ select
     * exclude (from_cell, until_cell, bad_cell),
     case
         when item_id is null and title is null and list_count(extras) = 0 then 'blank'
-        when item_id is null then 'no item'
+        -- A row with no id is kept for now, since it may be the product of some variants.
         when is_bad_id(item_id) then 'unreadable id'
         when is_footer(item_id) and title is null then 'blank'
         when unordered_date(until_cell) is not null and listed_until is null

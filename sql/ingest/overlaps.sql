@@ -3,14 +3,14 @@
 -- which someone looked twice. They overlap when nearly all of a file's day, or of a stretch of
 -- it, is also elsewhere. Each day is settled alone, so later days never change earlier ones.
 with shared_keys as (
-    select key from contested group by key having min(part) != max(part)
+    select key from contested group by key having min(file) != max(file)
 ),
 
 shared as (
-    select key, part, timestamp::date as day, min(timestamp) as timestamp, count(*) as n
+    select key, file, timestamp::date as day, min(timestamp) as timestamp, count(*) as n
     from contested
     semi join shared_keys using (key)
-    group by key, part, day
+    group by key, file, day
 ),
 
 matched as (
@@ -18,14 +18,14 @@ matched as (
 ),
 
 stretches as (
-    select part, day, sum(elsewhere) as elsewhere, min(timestamp) as first, max(timestamp) as last
+    select file, day, sum(elsewhere) as elsewhere, min(timestamp) as first, max(timestamp) as last
     from matched
-    group by part, day
+    group by file, day
 ),
 
 file_days as (
     select
-        stretches.part,
+        stretches.file,
         day,
         count(*) as n,
         case
@@ -35,26 +35,26 @@ file_days as (
             else first < last and elsewhere > 2 / 3 * count_if(timestamp between first and last)
         end as repeats
     from contested
-    join stretches on contested.part = stretches.part and timestamp::date = day
-    group by stretches.part, day, elsewhere, first, last
+    join stretches on contested.file = stretches.file and timestamp::date = day
+    group by stretches.file, day, elsewhere, first, last
 ),
 
 surplus as (
     select
         key,
-        part,
+        file,
         max(shared.n) over earlier as supplied,
-        first(part) over earlier as supplier
+        first(file) over earlier as supplier
     from shared
-    join file_days using (part, day)
+    join file_days using (file, day)
     window earlier as (
-        partition by key order by repeats, file_days.n desc, part desc
+        partition by key order by repeats, file_days.n desc, file desc
         rows between unbounded preceding and 1 preceding
     )
     qualify repeats and supplied > 0
 )
 
-select part, row, supplier, timestamp::date as day
+select file, row, supplier, timestamp::date as day
 from contested
-join surplus using (key, part)
-qualify row_number() over (partition by key, part order by content, row) <= supplied
+join surplus using (key, file)
+qualify row_number() over (partition by key, file order by content, row) <= supplied

@@ -3,8 +3,8 @@ with repeated_keys as (
     select key from contested group by key having count(*) > 1
 )
 
-select part, row, first(part) over same_id as supplier, timestamp::date as day
+select file, row, first(file) over same_id as supplier, timestamp::date as day
 from contested
 semi join repeated_keys using (key)
-window same_id as (partition by key order by timestamp, content, part desc, row)
+window same_id as (partition by key order by timestamp, content, file desc, row)
 qualify row_number() over same_id > 1

@@ -1,10 +1,13 @@
 -- Macros that turn a cell of any type into a time, or null where it is none.
--- Times end up on the workspace's wall clock, which is the connection's TimeZone.
-create macro from_zoneless(t) as
-if(getvariable('zone') is null, t, timezone(getvariable('zone'), t)::timestamp);
+-- Times end up on the workspace's wall clock. The functions for zones are in zones.py.
+create macro from_utc_us(n) as make_timestamp(
+    if(getvariable('steady_offset') is null, to_wall_clock(n), n + getvariable('steady_offset'))
+);
 
-create macro from_utc(t) as
-if(getvariable('in_utc'), t, make_timestamptz(epoch_us(t))::timestamp);
+create macro from_utc(t) as from_utc_us(epoch_us(t));
+
+create macro from_zoneless(t) as
+if(getvariable('zone') is null, t, from_utc_us(to_utc(epoch_us(t), getvariable('zone'))));
 
 create macro from_whole_number(n) as case
     when n between 1e9::bigint and 1e11::bigint then from_utc(make_timestamp(n * 1000000))
@@ -71,7 +74,7 @@ create macro from_parts(p) as list_transform([day_of(p) + clock_of(p)], lambda t
     )
     when p.zone = '' then from_zoneless(t)
     when upper(p.zone) in ('Z', 'UTC', 'GMT') then from_utc(t)
-    else try(try_cast(t::varchar || ' ' || p.zone as timestamptz))::timestamp
+    else from_utc_us(to_utc(epoch_us(t), p.zone))
 end)[1];
 
 create macro is_epoch(t) as
@@ -89,7 +92,7 @@ create macro from_usual_text(t) as case
         or t like '____-__-_____:__:__.%' and try_cast(t[21:] as uinteger) is not null
         then from_zoneless(try_cast(t as timestamp))
     when t like '____-%+__:__' or t like '____-%-__:__' or t like '____-%:__+__'
-        then try_cast(t as timestamptz)::timestamp
+        then from_utc(try_cast(t as timestamptz))
     when t like '____/%' then from_zoneless(
         try_strptime(t, ['%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M', '%Y/%m/%d'])
     )
@@ -109,7 +112,7 @@ create macro from_any_text(t) as if(
 
 -- Chosen by type, so that a column of times is spared the planning of all the above.
 create macro as_time(x bit) as null::timestamp,
-(x timestamptz) as x::timestamp,
+(x timestamptz) as from_utc(x),
 (x timestamp) as from_zoneless(x),
 (x) as case
     when typeof(x) = 'DOUBLE' then from_number(try_cast(x as double))

@@ -1,117 +1,160 @@
-"""Read the user's files into canonical Parquet.
+"""Reads the user's files into Parquet with our columns.
 
-origin    which files, and which of their columns are ours (names)
-formats   a file as a table (delimited, json_lines, workbook)
-reader    a table as a Parquet part, by the SQL in sql/ingest
-parts     all parts of a source, from the cache where they are unchanged
-trimming  logs without overlaps and stray dates; attributes: items and users as one file
-summary   what `okaeri check` says
+origin      a source, and its files
+formats     a file as a table (delimited, json_lines, workbook, nested)
+columns     which columns are ours, by the names in `names`
+reader      a table as Parquet, by the SQL in sql/ingest
+sources     all files of a source, from the cache where they are unchanged
+joining     all sources as one log (item_map, trimming, orders)
+attributes  the items or the users as one file (snapshots)
+summary     what `okaeri check` says (better_columns, suspects)
 """
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import duckdb
+import pyarrow as pa
 
 from okaeri.errors import InputError, OkaeriError
-from okaeri.settings.sources import Source
-from okaeri.sql import connect, text
+from okaeri.settings.sources import SOURCE_KINDS
+from okaeri.sql import connect
 from okaeri.tasks.ingest.attributes import merge
-from okaeri.tasks.ingest.cache import open_cache
+from okaeri.tasks.ingest.better_columns import check_rows_kept
+from okaeri.tasks.ingest.joining import join_links, join_sources
 from okaeri.tasks.ingest.logs import Logs
-from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.parts import Parts, read_parts
+from okaeri.tasks.ingest.origin import Origin, origins
 from okaeri.tasks.ingest.reader import Reader
-from okaeri.tasks.ingest.summary import summarise
-from okaeri.tasks.ingest.table import parquet, write_parquet
-from okaeri.tasks.ingest.trimming import trim
+from okaeri.tasks.ingest.sources import ParsedSource, read_source
+from okaeri.tasks.ingest.summary import found_search_timing, nothing_usable, summarise
+from okaeri.tasks.runtime.cache import Cache, exclusive
 from okaeri.workspace import SETTINGS_FILE, Workspace
+
+Stamp = tuple[tuple[Path, int, int], ...]
+_CLOCK_SKEW_SECONDS = 3600
 
 
 def ingest(workspace: Workspace) -> Logs:
-    """Only files that are new or changed are read."""
-    settings, sources, merged = workspace.settings, {}, {}
+    """Read all sources. Only the files that are new or changed are parsed."""
+    merged = {}
     with _reader(workspace) as reader, ExitStack() as held:
-        for kind, source in (("events", settings.events), ("searches", settings.searches)):
-            if parts := held.enter_context(_parts(workspace, reader, kind, source)):
-                trim(parts, workspace.now().date())
-                sources[kind] = parts
-        items, events = settings.items, sources["events"]
-        if items is None and events.report["form"] == "ga4" and events.entries:
-            items = settings.events.model_copy(update={"columns": {}})
-        for kind, source in (("items", items), ("users", settings.users)):
+        cache = held.enter_context(_cache(workspace, "events"))
+        sources = [read_source(workspace, o, reader, cache) for o in origins(workspace, "events")]
+        for source in sources:
+            _check_usable(source)
+        read = {"events": (events := join_sources(workspace, sources))}
+        if not events.tables:
+            raise nothing_usable(events)
+        # A cache is opened even for no source, so that the copies of a former one are cleared.
+        cache = held.enter_context(_cache(workspace, "searches"))
+        for origin in origins(workspace, "searches"):
+            check_rows_kept(searches := read_source(workspace, origin, reader, cache))
+            read["searches"] = join_sources(workspace, [searches])
+        links = join_links(list(read.values()))
+        for kind, fallback in (("items", _items_in_log(sources)), ("users", [])):
             # The service may be waiting for the items, so their cache is not held for long.
-            with _parts(workspace, reader, kind, source) as parts:
-                if parts:
-                    sources[kind], merged[kind] = parts, merge(parts)
-        summary = summarise(sources, merged)
-        links = _links(sources)
-    return Logs(
-        events=tuple(sources["events"].paths),
-        searches=tuple(sources["searches"].paths) if "searches" in sources else (),
-        links=links,
-        search_timing=settings.search_timing,
-        summary=summary,
-        **{kind: entry.path for kind, entry in merged.items()},
-    )
-
-
-def _links(sources: dict[str, Parts]) -> Path | None:
-    logs = [sources[kind] for kind in ("events", "searches") if kind in sources]
-    paths = [path for log in logs if "anonymous_id" in log.report["columns"] for path in log.paths]
-    if not paths:
-        return None
-
-    def write(out: Path) -> dict[str, int]:
-        connection = logs[0].reader.connection
-        connection.execute(f"create or replace view rows as from {parquet(paths)}")
-        return {"rows": write_parquet(connection, text("ingest/links"), out)}
-
-    links = logs[0].cache.entry(["links", [path.stem for path in paths]], write)
-    return links.path if links.facts["rows"] else None
+            with _cache(workspace, kind) as cache:
+                for origin in origins(workspace, kind) or fallback:
+                    source = read_source(workspace, origin, reader, cache)
+                    if (table := merge(source)).facts["rows"]:
+                        read[kind], merged[kind] = source, table
+        return Logs(
+            events=tuple(events.paths),
+            searches=tuple(read["searches"].paths) if "searches" in read else (),
+            links=links,
+            search_timing=workspace.settings.search_timing
+            or found_search_timing(events, read.get("searches")),
+            summary=summarise(sources, read, merged, links),
+            **{kind: table.path for kind, table in merged.items()},
+        )
 
 
 def read_items(workspace: Workspace) -> Path | None:
-    """The catalogue as it is now. Item names in a GA4 export are none: nothing ever leaves them."""
-    source = workspace.settings.items
-    if source is None:
-        return None
-    with _reader(workspace) as reader, _parts(workspace, reader, "items", source) as parts:
-        return merge(parts).path if parts else None
+    """Return the catalogue as it is now, if the settings name one."""
+    for origin in origins(workspace, "items"):
+        with _reader(workspace) as reader, _cache(workspace, "items") as cache:
+            return merge(read_source(workspace, origin, reader, cache)).path
+    return None
+
+
+def rows_since(workspace: Workspace, since: datetime) -> tuple[pa.Table, pa.Table]:
+    """Return the events and the searches from a wall-clock time on, each in order of time.
+
+    They have the columns of `Logs`; a table without rows may have no columns. Only files written
+    since then are opened, and only those that changed since the last call are parsed. A file that
+    ends in the middle of a row raises InputError, so call again a little later.
+    """
+    zone = ZoneInfo(workspace.settings.timezone)
+    written = since.replace(tzinfo=zone).timestamp() - _CLOCK_SKEW_SECONDS
+    tables = {"events": pa.table({}), "searches": pa.table({})}
+    with _reader(workspace) as reader, _cache(workspace, "recent") as cache:
+        for kind in tables:
+            recent = [replace(origin, changed_since=written) for origin in origins(workspace, kind)]
+            sources = [read_source(workspace, origin, reader, cache) for origin in recent]
+            if sources and (paths := join_sources(workspace, sources).paths):
+                rows = reader.database.run("ingest/rows_since", rows=paths, since=since)
+                tables[kind] = rows.to_arrow_table()
+    return tables["events"], tables["searches"]
 
 
 def is_source(workspace: Workspace, file: Path) -> bool:
     """Whether it is one of the user's files that the settings name."""
-    for kind in ("events", "searches", "items", "users") if file.is_file() else ():
-        source = getattr(workspace.settings, kind)
-        with suppress(InputError):
-            files = (
-                Origin(kind, source, workspace.root).files()[0] if source and source.path else []
-            )
-            if any(map(file.samefile, files)):
-                return True
-    return False
+    sources = (origin for kind in SOURCE_KINDS for origin in origins(workspace, kind))
+    return file.is_file() and any(file.samefile(f) for o in sources for f, _, _ in _stamp(o))
 
 
-def items_stamp(workspace: Workspace) -> tuple[tuple[Path, int, int], ...]:
-    """Each file that the items come from, with its size and time of change, if there is one."""
-    if (source := workspace.settings.items) is None:
-        return ()
-    try:
-        files = [workspace.root / SETTINGS_FILE]
-        if source.path:
-            files = Origin("items", source, workspace.root).files()[0]
-        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-    except (InputError, FileNotFoundError):
-        return ()
+def items_stamp(workspace: Workspace) -> Stamp:
+    """Return each file that the items come from, with its size and time of change."""
+    return tuple(file for origin in origins(workspace, "items") for file in _stamp(origin))
 
 
 def items_tick(workspace: Workspace) -> str:
-    """What SQL alone reads is unknown, so it is taken to change every minute."""
-    source = workspace.settings.items
-    return str(int(time.time() // 60)) if source and not source.path else ""
+    """Return a text that changes every minute if the items have no files to watch."""
+    return _tick(origins(workspace, "items"))
+
+
+def logs_stamp(workspace: Workspace) -> object:
+    """Return a value that changes whenever `rows_since` may give other rows."""
+    logs = origins(workspace, "events") + origins(workspace, "searches")
+    return tuple(map(_stamp, logs)), _tick(logs)
+
+
+def _stamp(origin: Origin) -> Stamp:
+    with suppress(InputError, FileNotFoundError):
+        files = origin.files()[0] if origin.source.path else [origin.root / SETTINGS_FILE]
+        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    return ()
+
+
+def _tick(sources: list[Origin]) -> str:
+    return "" if all(origin.source.path for origin in sources) else str(int(time.time() // 60))
+
+
+def _check_usable(source: ParsedSource) -> None:
+    """Raise if a source of events loses most of its rows needlessly, or all of them."""
+    if source.origin.source.event != "ignore":
+        check_rows_kept(source)
+        if source.skipped.total() and not any(t.facts["rows"] for t in source.tables.values()):
+            raise nothing_usable(source)
+
+
+def _items_in_log(sources: list[ParsedSource]) -> list[Origin]:
+    """Return the first GA4 export as a source of items, since its events describe them."""
+    for source in sources:
+        if source.report["form"] == "ga4":
+            columns = {"item_id": source.report["columns"]["item_id"]}
+            origin = source.origin.with_settings(columns=columns, timezone=None)
+            return [replace(origin, kind="items", from_events=True)]
+    return []
+
+
+def _cache(workspace: Workspace, name: str) -> AbstractContextManager[Cache]:
+    return exclusive(Cache(workspace.cache / "ingest" / name, ("tasks/ingest", "sql/ingest")))
 
 
 @contextmanager
@@ -122,14 +165,3 @@ def _reader(workspace: Workspace) -> Iterator[Reader]:
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         cause = str(error).partition("\n")[0]
         raise OkaeriError(f"The files could not be read into {workspace.cache}: {cause}") from None
-
-
-@contextmanager
-def _parts(
-    workspace: Workspace, reader: Reader, kind: str, source: Source | None
-) -> Iterator[Parts | None]:
-    """The cache is opened even for no source, so that the copies of a former one are cleared."""
-    areas = workspace.settings.areas if kind in ("searches", "items") else ()
-    with open_cache(workspace.cache / "ingest" / kind) as cache:
-        origin = Origin(kind, source, workspace.root, areas) if source else None
-        yield read_parts(workspace, origin, reader, cache) if origin else None

@@ -1,4 +1,4 @@
-"""A table of revisit counts, as `okaeri smooth` takes it."""
+"""Reads the table of revisit counts that `okaeri smooth` takes."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Is 01/02/2021 in January or in February? All of a source's dates decide together."""
+"""Decides from all of a source's dates whether 01/02/2021 is in January or in February."""
 
 import re
 from contextlib import suppress
@@ -16,7 +16,7 @@ _FORMATS: dict[DateOrder, tuple[str, ...]] = {
 
 
 def decide(origin: Origin, dates: set[str]) -> tuple[DateOrder, bool]:
-    """The order that fits, and whether it is the only one, as it is not for 01/01/2021."""
+    """Return the order that fits, and whether it is the only one. For 01/01/2021 it is not."""
     # What is a date in no order is an unreadable row, and no evidence.
     usable = [date for date in sorted(dates) if any(_read(date, order) for order in _FORMATS)]
     readings = {order: [_read(date, order) for date in usable] for order in _FORMATS}
@@ -33,14 +33,16 @@ def decide(origin: Origin, dates: set[str]) -> tuple[DateOrder, bool]:
     if not fitting:
         day, month = (usable[readings[order].index(None)] for order in ("month-first", "day-first"))
         raise InputError(
-            f"{origin.name}: dates such as {day} and {month} are in different orders. Export "
-            f"them alike, or {origin.how_to_set('date_order', 'day-first')}."
+            f"{origin.name}: some dates begin with the day and others with the month. Export "
+            f"them alike, or {origin.how_to_set('date_order', 'day-first')}.",
+            excerpt=f"Two of them are {day} and {month}.",
         )
     for date, *days in zip(usable, *(readings[order] for order in fitting), strict=True):
         if len(set(days)) > 1:
             raise InputError(
-                f"{origin.name}: dates such as {date} may be {' or '.join(fitting)}. "
-                f"To say which, {origin.how_to_set('date_order', fitting[0])}."
+                f"{origin.name}: its dates may be {' or '.join(fitting)}. "
+                f"To say which, {origin.how_to_set('date_order', fitting[0])}.",
+                excerpt=f"One of them is {date}.",
             )
     return fitting[0], len(fitting) == 1
 

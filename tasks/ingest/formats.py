@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from okaeri.errors import InputError
 from okaeri.tasks.ingest.delimited import Delimited
 from okaeri.tasks.ingest.json_lines import JsonLines
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.table import LONGEST_ROW, FileTable
+from okaeri.tasks.ingest.table import LONGEST_ROW, EmptyFileError, FileTable
 
 _CHUNK = 2**20
 _NOT_THE_FILES_FAULT = (
@@ -26,35 +27,32 @@ _NOT_THE_FILES_FAULT = (
     duckdb.OutOfMemoryException,
     duckdb.ParserException,
 )
+_EXPORT = "Export it as CSV, TSV, JSON Lines or Parquet"
+_UNPACK = "Unpack it, or pack it with gzip"
+_OTHER_FORMATS = (
+    (rb"Obj\x01", "Avro", _EXPORT),
+    (rb"ORC[\x00-\x1f]", "ORC", _EXPORT),
+    (rb"ARROW1", "Arrow", _EXPORT),
+    (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
+    (rb"%PDF-", "PDF", _EXPORT),
+    (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)", "a web page", _EXPORT),
+    (rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+[\s>])", "XML", _EXPORT),
+    (rb"\x28\xb5\x2f\xfd", "packed with Zstandard", _UNPACK),
+    (rb"BZh\d1AY", "packed with bzip2", _UNPACK),
+    (rb"\xfd7zXZ", "packed with xz", _UNPACK),
+    (rb"(?s).{257}ustar[\x00 ]", "a tar archive", "Unpack it"),
+)
 
 
 @contextmanager
 def open_table(
     connection: duckdb.DuckDBPyConnection, origin: Origin, file: Path, scratch: Path
 ) -> Iterator[FileTable]:
-    label = origin.label(file)
+    """Make the file the view `file`. Any unpacked copy lies in `scratch` until the block ends."""
     with TemporaryDirectory(dir=scratch) as folder:
-        path = file
-        if _start(path).startswith(b"\x1f\x8b"):
-            path = _unzip(path, label, Path(folder, "unzipped"))
-        start = _start(path)
-        if not start and path == file:
-            raise InputError(f"{label} is empty, as after a failed export. Export it again.")
-        table: FileTable
-        if start.startswith(b"PAR1") or file.suffix.lower() == ".parquet":
-            table = FileTable(connection, label, path)
-        elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            from okaeri.tasks.ingest.workbook import sheet_to_csv
-
-            sheet_to_csv(origin, path, label, Path(folder, "sheet"))
-            table = Delimited(connection, label, Path(folder, "sheet"), origin, is_sheet=True)
-        else:
-            path = _plain_text(origin, path, label, Path(folder, "text"))
-            start = b"".join(_start(path).removeprefix(codecs.BOM_UTF8).split())
-            if start.startswith((b'{"', b"[{", b"[]")) or ".json" in file.name.lower():
-                table = JsonLines(connection, label, path, is_array=start.startswith(b"["))
-            else:
-                table = Delimited(connection, label, path, origin)
+        table = _table(connection, origin, file, Path(folder))
+        if origin.source.header and not isinstance(table, Delimited):
+            raise InputError(f"{table.label} names its own columns. Take out the setting `header`.")
         try:
             table.open()
             yield table
@@ -63,9 +61,36 @@ def open_table(
                 raise
             # DuckDB's own message may quote a row, and so somebody's query.
             raise InputError(
-                f"{label} is cut short or damaged, or has a row of more than {LONGEST_ROW:,} "
-                "bytes. Export it again."
+                f"{table.label} is cut short or damaged, or has a row of more than "
+                f"{LONGEST_ROW:,} bytes. Export it again."
             ) from None
+
+
+def _table(
+    connection: duckdb.DuckDBPyConnection, origin: Origin, file: Path, scratch: Path
+) -> FileTable:
+    label, path = origin.label(file), file
+    if _start(path).startswith(b"\x1f\x8b"):
+        path = _unzip(path, label, scratch / "unzipped")
+    if not (start := _start(path)):
+        raise EmptyFileError(label)
+    for signature, what, advice in _OTHER_FORMATS:
+        if re.match(signature, start):
+            raise InputError(f"{label} is {what}, which is not read. {advice}.")
+    if start.startswith(b"PAR1") or file.suffix.lower() == ".parquet":
+        return FileTable(connection, label, path)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from okaeri.tasks.ingest.workbook import sheet_to_csv
+
+        sheet_to_csv(origin, path, label, scratch / "sheet")
+        return Delimited(connection, label, scratch / "sheet", origin, is_sheet=True)
+    path = _as_utf8(origin, path, label, scratch / "text")
+    start = b"".join(_start(path).removeprefix(codecs.BOM_UTF8).split())
+    if start in (b"", b"[]") and path.stat().st_size < _CHUNK // 16:
+        raise EmptyFileError(label)
+    if start.startswith((b'{"', b"[{")) or ".json" in file.name.lower():
+        return JsonLines(connection, label, path, is_array=start.startswith(b"["))
+    return Delimited(connection, label, path, origin)
 
 
 def _start(file: Path) -> bytes:
@@ -74,7 +99,7 @@ def _start(file: Path) -> bytes:
 
 
 def _unzip(file: Path, label: str, out: Path) -> Path:
-    """DuckDB would read it on one thread, and without checking its checksum."""
+    """Unpack gzip here, since DuckDB would read it on one thread and skip its checksum."""
     try:
         with gzip.open(file) as packed, out.open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked, _CHUNK)
@@ -83,46 +108,20 @@ def _unzip(file: Path, label: str, out: Path) -> Path:
     return out
 
 
-def _plain_text(origin: Origin, file: Path, label: str, out: Path) -> Path:
-    """The file as UTF-8 with one kind of line end, which is all that DuckDB reads."""
+def _as_utf8(origin: Origin, file: Path, label: str, out: Path) -> Path:
+    """Return the text as UTF-8 with one kind of line end, which is all that DuckDB reads."""
     encoding = codecs.lookup(origin.source.encoding).name
-    advice = "Name its encoding, such as cp932, cp1252 or utf-16: "
-    advice += origin.how_to_set("encoding", "NAME")
-    start = _start(file)
-    if start.count(0) > len(start) / 4 and not encoding.startswith(("utf-16", "utf-32")):
-        raise InputError(f"{label} is not {encoding} text. {advice}.")
-    if not encoding.startswith("utf") and _looks_like_utf8(start):
-        advice = origin.how_to_set("encoding", "utf-8")
-        raise InputError(f"{label} is UTF-8, and as {encoding} it would be garbled: {advice}.")
     try:
-        if encoding == "utf-8" and _has_one_line_end(file):
-            return file
-        with file.open(encoding=encoding) as text, out.open("w", encoding="utf-8") as copy:
-            shutil.copyfileobj(text, copy, _CHUNK)
-    except UnicodeError as error:
-        if "unexpected end of data" in str(error) or "truncated" in str(error):
-            advice = f"If it is cut short, export it again. {advice}"
+        with file.open(encoding=encoding) as text:
+            chunks = iter(partial(text.read, _CHUNK), "")
+            if encoding == "utf-8" and all(text.newlines in (None, "\n") for _ in chunks):
+                return file
+            text.seek(0)
+            with out.open("w", encoding="utf-8") as copy:
+                shutil.copyfileobj(text, copy, _CHUNK)
+    except UnicodeError:
         raise InputError(
-            f"{label}, line {_first_bad_line(file, encoding)}: not {encoding} text. {advice}."
+            f"{label} is not {encoding} text, or is cut short. Name its encoding, such as cp932, "
+            f"cp1252 or utf-16: {origin.how_to_set('encoding', 'NAME')}."
         ) from None
     return out
-
-
-def _looks_like_utf8(start: bytes) -> bool:
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(start)
-    return not text.isascii() and "\ufffd" not in text
-
-
-def _has_one_line_end(file: Path) -> bool:
-    """Raises, too, where the file is not UTF-8."""
-    with file.open("rb") as content:
-        chunks = iter(partial(content.read, _CHUNK), b"")
-        return not any("\r" in text for text in codecs.iterdecode(chunks, "utf-8"))
-
-
-def _first_bad_line(file: Path, encoding: str) -> int:
-    try:
-        with file.open(encoding=encoding, errors="replace") as text:
-            return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
-    except UnicodeError:
-        return 1

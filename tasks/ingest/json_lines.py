@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, FileTable, distinct, literal, quoted
+from okaeri.errors import InputError
+from okaeri.tasks.ingest.table import (
+    EXAMPLES,
+    LONGEST_ROW,
+    FileTable,
+    distinct,
+    json_pointer,
+    literal,
+    quoted,
+)
 
 
 @dataclass
@@ -25,9 +34,12 @@ class JsonLines(FileTable):
         self.malformed = sum(count for keys, count in shapes if keys is None)
         keys = sorted({key for keys, _ in shapes for key in keys or ()})
         self.check_width(len(keys))
-        # An export of a day without events has no keys, but it needs columns to be read.
-        keys = keys or ["user_id", "item_id", "timestamp", "query"]
-        pointers = [literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys]
+        if not keys:
+            raise InputError(
+                f"{self.label} is cut short, or holds no JSON objects. Export it again, with one "
+                "object on each line."
+            )
+        pointers = map(json_pointer, keys)
         cells = [f"cells[{i}] as {quoted(name)}" for i, name in enumerate(distinct(keys), 1)]
         self.connection.execute(f"""
             create or replace view file as select {", ".join(cells)}

@@ -1,4 +1,4 @@
-"""What ingest hands to every later step."""
+"""The result of ingest, which every later step reads."""
 
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,17 @@ class Logs(BaseModel, frozen=True):
     """
 
     events: tuple[Path, ...]
-    """user_id (the login, or else the cookie), anonymous_id (the cookie), item_id (null only for
-    a purchase that names no item), timestamp, event (one of `KINDS`), session_id, dwell_seconds,
-    page, order_id, quantity (positive; null means 1), price (of one unit), recommendation_id"""
+    """user_id (the login, or else the cookie), anonymous_id (the cookie), item_id (null only
+    for a purchase that names no item), timestamp, event (one of `KINDS`), session_id,
+    dwell_seconds, page, event_id, order_id, quantity (positive; null means 1), price (of one unit),
+    recommendation_id"""
     searches: tuple[Path, ...] = ()
     """user_id, anonymous_id, timestamp, query, and a text column for each of the settings' `areas`"""
     links: Path | None = None
     """anonymous_id, user_id, timestamp: the first time that a row had both of these ids"""
     items: Path | None = None
     """item_id (unique), title, listed_from, listed_until (the first moment that it is no longer
-    listed), then each attribute as text, numbers with a decimal point"""
+    listed), then each attribute as text or a list of texts; numbers have a decimal point"""
     users: Path | None = None
     """user_id (unique), then each attribute as text"""
     search_timing: SearchTiming = "frozen"

@@ -1,37 +1,60 @@
-"""One source of the settings: its files, and which of their columns are ours."""
+"""One source of the settings, and the files that it names."""
 
 import glob
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 from okaeri.errors import InputError
 from okaeri.settings.sources import Source
-from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, candidates, fold, untyped
-from okaeri.tasks.ingest.table import distinct
-from okaeri.workspace import SETTINGS_FILE
+from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED
+from okaeri.workspace import SETTINGS_FILE, Workspace
 
-_DATA = re.compile(
+_TABLE = re.compile(
     r"\.(csv|tsv|txt|tab|jsonl?|ndjson|parquet|pq|xlsx|inter|item|user|gz)$|^[^.]+$", re.IGNORECASE
 )
-_OUR_WORDS = ("extras", "fault", "file_index", "file_row_number")
-_NO_DATA = re.compile(r"[._~]|readme|licen[cs]e|manifest|thumbs\.db|okaeri\.toml", re.IGNORECASE)
+_NO_DATA = re.compile(
+    r"[.~].*|_[^.]*|(readme|licen[cs]e)(\.md|\.txt)?|manifest(\.json)?|thumbs\.db|okaeri\.toml",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Origin:
+    """A source, with what reading it needs to know of the workspace."""
+
     kind: str
-    """events, searches, items, users, or the counts that `smooth` takes."""
+    """events, searches, items, users, an item_map, or the counts that `smooth` takes."""
     source: Source
     root: Path
     areas: tuple[str, ...] = ()
+    number: int | None = None
+    """Its place among several `[[events]]`, counted from 1."""
+    from_events: bool = False
+    """Whether these are the items that a log of events describes, and so no catalogue."""
+    changed_since: float | None = None
+    """If set, only the files written since this Unix time are read, and they may be growing."""
 
     @property
     def name(self) -> str:
-        return self.source.path or f"The sql of [{self.kind}]"
+        return self.source.name(self.kind)
+
+    @property
+    def is_log(self) -> bool:
+        return self.kind in ("events", "searches")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Our columns for this kind of source."""
+        return (*REQUIRED[self.kind], *OPTIONAL[self.kind])
+
+    def with_settings(self, **settings: Any) -> Self:
+        return replace(self, source=self.source.model_copy(update=settings))
 
     def files(self) -> tuple[list[Path], list[Path]]:
-        """The files to read, in order of name, and those passed over for their suffix."""
+        """Return the files to read, in order of name, and those that are passed over."""
         pattern = Path(self.source.path).expanduser()
         path = self.root / pattern
         if path.is_file():
@@ -39,84 +62,53 @@ class Origin:
         matches = glob.glob(str(pattern), root_dir=self.root, recursive=True)  # noqa: PTH207
         tops = [path] if path.is_dir() else [self.root / match for match in matches]
         found = sorted({file for top in tops for file in _walk(top)})
-        if files := [file for file in found if _DATA.search(file.name)]:
+        if files := [file for file in found if _TABLE.search(file.name) and file.name[0] != "_"]:
             return files, sorted(set(found) - set(files))
         problem = (
             "holds no CSV, TSV, JSON Lines, Parquet or xlsx file" if tops else "does not exist"
         )
-        raise InputError(f"{path} {problem}. Check the path given for the {self.kind}.")
+        hint = f", or name a file such as {found[0].name} itself" if found else ""
+        raise InputError(f"{path} {problem}. Check the path given for the {self.kind}{hint}.")
 
     def label(self, file: Path) -> str:
+        """Return what messages call one of the files."""
         return str(file.relative_to(self.root) if file.is_relative_to(self.root) else file)
 
-    def how_to_set(self, setting: str, value: str) -> str:
+    def how_to_set(self, setting: str, value: str | list[str]) -> str:
+        """Return the end of a sentence that tells the user how to give this source a setting."""
         if self.kind == "counts":
-            return f"pass --{setting} {value}"
-        return (
-            f'set {setting} = "{value}" under [{self.kind}] in {SETTINGS_FILE} '
-            f"(with init: --set {self.kind}.{setting}={value})"
-        )
+            return f"pass --{setting} {value}" if setting == "encoding" else "add one"
+        written = json.dumps(value, ensure_ascii=False)
+        section = f"[[events]] number {self.number}" if self.number else f"[{self.kind}]"
+        name = ".".join(map(str, filter(None, (self.kind, self.number, setting))))
+        flag = f"{name}={value if isinstance(value, str) else written}"
+        flag = f"'{flag}'" if re.search(r"[\s\[$()#]", flag) else flag
+        in_file = f"set {setting} = {written} under {section} in {SETTINGS_FILE}"
+        return f"{in_file} (with init: --set {flag})"
 
-    def fits(self, columns: list[str]) -> dict[str, list[str]]:
-        """For each of our columns, those among `columns` that may be it."""
-        chosen = self.source.columns
-        free = [column for column in columns if column not in chosen.values()]
-        fits = {}
-        for ours in (*REQUIRED[self.kind], *OPTIONAL[self.kind]):
-            if ours not in chosen:
-                fits[ours] = candidates(self.kind, ours, free)
-            elif chosen[ours] in columns:
-                fits[ours] = [chosen[ours]]
-            elif chosen[ours]:
-                fits[ours] = [name for name in columns if fold(name) == fold(chosen[ours])]
-        return fits
 
-    def recognise(self, columns: list[str], label: str) -> dict[str, str]:
-        """The column that stands for each of ours, or the flag that would settle it."""
-        fits = self.fits(columns)
-        known = (*REQUIRED[self.kind], *OPTIONAL[self.kind])
-        for ours in self.source.columns.keys() - known:
-            raise InputError(
-                f"{self.kind}.columns.{ours} is no column of ours; they are {', '.join(known)}."
-            )
-        for ours in known:
-            found = fits.get(ours, [])
-            advice = "Add it" if self.kind == "counts" else "To say which it is, "
-            if self.kind != "counts":
-                advice += self.how_to_set(f"columns.{ours}", found[0] if found else "NAME")
-            if len(found) > 1:
-                raise InputError(f"{label}: {ours} could be {' or '.join(found)}. {advice}.")
-            has_cookie = ours == "user_id" and fits.get("anonymous_id")
-            if not found and ours in REQUIRED[self.kind] and not has_cookie:
-                # Without a header, the first row of a search log would be somebody's query.
-                private = self.kind == "searches" and not any(fits.values())
-                among = "" if private else f" among {', '.join(name[:40] for name in columns[:40])}"
-                wanted = self.source.columns.get(ours) or ours
-                raise InputError(f"{label}: there is no column for {wanted}{among}. {advice}.")
-        return {ours: found[0] for ours, found in fits.items() if found}
-
-    def extras(self, columns: list[str], recognised: dict[str, str]) -> dict[str, str | None]:
-        """The further columns to keep: the name that each is kept under, and its name here."""
-        if self.kind == "counts":
-            return {name: name for name in columns}
-        others = [name for name in columns if name not in recognised.values()]
-        if self.kind == "searches":
-            by_fold = {fold(name): name for name in others}
-            return {area: by_fold.get(fold(area)) for area in self.areas}
-        if self.kind == "events":
-            return {}
-        areas = {fold(area): area for area in self.areas}
-        taken = [*REQUIRED[self.kind], *OPTIONAL[self.kind], *_OUR_WORDS]
-        wanted = [areas.get(fold(name), untyped(name)) for name in others]
-        return dict(zip(distinct([*taken, *wanted])[len(taken) :], others, strict=True))
+def origins(workspace: Workspace, kind: str) -> list[Origin]:
+    """Return the workspace's sources of this kind."""
+    sources = workspace.settings.sources(kind)
+    areas = workspace.settings.areas if kind in ("searches", "items") else ()
+    return [
+        Origin(kind, source, workspace.root, areas, number if len(sources) > 1 else None)
+        for number, source in enumerate(sources, 1)
+    ]
 
 
 def _walk(path: Path) -> list[Path]:
-    if _NO_DATA.match(path.name) and not path.is_dir():
-        return []
     if not path.is_dir():
-        return [path]
-    inside = [entry for entry in path.iterdir() if not entry.name.startswith((".", "_"))]
-    if (path / SETTINGS_FILE).exists() or (path / "cache" / "ingest").exists():
-        inside = [entry for entry in inside if not entry.is_dir()]
+        return [] if _NO_DATA.fullmatch(path.name) else [path]
+    is_workspace = (path / SETTINGS_FILE).exists() or (path / "cache" / "ingest").exists()
+    inside = [
+        entry
+        for entry in path.iterdir()
+        if not (entry.is_dir() and (is_workspace or entry.name.startswith((".", "_"))))
+        and not (is_workspace and _is_workspace_file(entry))
+    ]
     return [file for entry in inside for file in _walk(entry)]
+
+
+def _is_workspace_file(file: Path) -> bool:
+    return file.name in ("secret", "serving.json") or file.suffix in (".toml", ".db", ".lock")

@@ -1,5 +1,7 @@
-"""One file in, one Parquet part out, with the facts about what was left out."""
+"""Turns one file into Parquet with our columns, and notes what was left out."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +15,15 @@ import duckdb
 
 from okaeri import sql
 from okaeri.errors import InputError
-from okaeri.events import EVENT_NAMES
-from okaeri.tasks.ingest.cache import Facts
+from okaeri.events import CLICK, EVENT_NAMES, VIEW
+from okaeri.tasks.ingest import columns as naming
 from okaeri.tasks.ingest.formats import open_table
-from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, fold
+from okaeri.tasks.ingest.names import CURRENCIES, GA4_FIELDS, GA4_SIGNS
+from okaeri.tasks.ingest.nested import flattened
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.table import EXAMPLES, FileTable, literal, quoted, write_parquet
+from okaeri.tasks.ingest.table import EXAMPLES, FileTable, parquet, quoted, write_parquet
+from okaeri.tasks.ingest.zones import add_zone_functions
+from okaeri.tasks.runtime.cache import Facts
 
 UNREADABLE = {
     "unreadable time": "the time is missing, or in no known form",
@@ -27,16 +32,18 @@ UNREADABLE = {
     "unreadable amount": "the quantity or the price is not a number",
     "query too long": "the query is over 1,000 characters long",
 }
-_GA4 = {"event_name", "event_timestamp", "event_params", "user_pseudo_id"}
+LINKS_FILE = "links.parquet"
+"""Lies beside a log file's rows, if the file has both cookies and logins."""
+_PAYLOAD = {"events": "event", "searches": "query"}
 
 
 @dataclass
-class Opened:
-    """A file, with its columns recognised."""
+class OpenFile:
+    """A file whose columns have been recognised."""
 
     table: FileTable
     form: str
-    """`plain`, or what made rows of the file's own: `ga4` or `sql`."""
+    """`plain`, or what made other rows of the file's own: `ga4`, `nested` or `sql`."""
     names: list[str]
     columns: dict[str, str]
     extras: list[str]
@@ -45,7 +52,7 @@ class Opened:
     so it is no view, which would be planned once more."""
 
     def first_faults(self, faults: list[str]) -> list[tuple[str, str]]:
-        """The place and the fault of the first few rows that have one of these."""
+        """Return the place and the fault of the first few rows that have one of these."""
         found = self.table.connection.execute(
             f"""from (select row_number() over (), fault from ({self.parsed}))
             where list_contains(?, fault) limit {EXAMPLES}""",
@@ -59,6 +66,8 @@ class Opened:
 
 @dataclass
 class Reader:
+    """Reads one file at a time, on one connection."""
+
     database: sql.Database
     timezone: str
     _faults: Counter[str] = field(default_factory=Counter)
@@ -66,47 +75,60 @@ class Reader:
 
     @cached_property
     def connection(self) -> duckdb.DuckDBPyConnection:
-        """Made ready on first use, which a run on unchanged files never comes to."""
+        """The connection, with the macros for cells. A run on unchanged files never needs them."""
         connection: Any = self.database.connection
         connection.create_function(
             "tally", self._tally, ["varchar"], "boolean", type="arrow", side_effects=True
         )
+        add_zone_functions(connection, self.timezone)
+        codes = "|".join(CURRENCIES.split())
+        connection.execute(f"set variable currency = '^({codes})|({codes})$'")
         connection.execute("set variable missing = ['']")
         return connection.execute(sql.text("ingest/cells") + sql.text("ingest/times"))
 
     @contextmanager
-    def open(self, origin: Origin, file: Path, scratch: Path) -> Iterator[Opened]:
+    def open(self, origin: Origin, file: Path, scratch: Path) -> Iterator[OpenFile]:
+        """Make the view `cells`, which has the file's cells under our names."""
         with open_table(self.connection, origin, file, scratch) as table:
-            self._set_variables(origin, table)
+            self._set_source_variables(origin)
             form = self._make_source(origin)
-            names = self.connection.table("source").columns
-            columns = origin.recognise(names, table.label)
-            extras = origin.extras(names, columns)
+            source = self.connection.table("source")
+            names, types = source.columns, dict(zip(source.columns, source.types, strict=True))
+            columns = naming.recognise(origin, names, table.label)
+            extras = naming.extra_columns(origin, names, columns)
             cells = [
                 f"{quoted(columns[ours]) if ours in columns else 'null::bit'} as {ours}"
-                for ours in (*REQUIRED[origin.kind], *OPTIONAL[origin.kind])
+                for ours in origin.columns
             ]
-            listed = [f"{quoted(name)}::varchar" if name else "null" for name in extras.values()]
+            listed = [
+                f"{quoted(name)}{'::json' * (types[name].id == 'list')}::varchar"
+                if name
+                else "null"
+                for name in extras.values()
+            ]
+            zone = naming.implied_zone(origin, names, columns.get("timestamp", ""))
+            self._set_variables(
+                time_header=(columns.get("timestamp", ""), "varchar"),
+                zone=(zone if zone != self.timezone else None, "varchar"),
+                default_kind=(naming.implied_kind(origin, columns), "varchar"),
+                tidy=(form == "plain" and table.is_tidy(), "boolean"),
+                commas=(table.decimal_commas, "boolean"),
+            )
             self.connection.execute(f"""
-                set variable time_header = {literal(columns.get("timestamp", ""))};
                 create or replace view cells as
                 select {", ".join(cells)}, [{", ".join(listed)}]::varchar[] as extras from source
             """)
             if form == "plain":
                 table.refuse_cut_cell(columns)
-            yield Opened(
-                table, form, names, columns, list(extras), sql.text(f"ingest/{origin.kind}")
-            )
+            parsed = sql.text(f"ingest/{origin.kind}")
+            yield OpenFile(table, form, names, columns, list(extras), parsed)
 
-    def write_part(self, origin: Origin, opened: Opened, out: Path) -> Facts:
+    def write_rows(self, origin: Origin, opened: OpenFile, out: Path) -> Facts:
+        """Write the usable rows to `out`, and return the facts about the file."""
         self._faults.clear()
-        extras = (f", extras[{i}] as {quoted(name)}" for i, name in enumerate(opened.extras, 1))
-        # One pass both keeps the good rows and counts the others.
-        usable = f"""
-            select * exclude (extras, fault) {"".join(extras)} from ({opened.parsed})
-            where case when fault is null then true else tally(fault) end"""
+        has_links = origin.is_log and opened.columns.keys() >= {"user_id", "anonymous_id"}
         with _blaming_sql(origin):
-            rows = write_parquet(self.connection, usable, out)
+            rows = self._write(origin, opened, out, has_links)
         self._faults["unreadable row"], examples = opened.table.rejects()
         if self._faults.keys() & UNREADABLE.keys():
             found = opened.first_faults(list(UNREADABLE))
@@ -121,68 +143,111 @@ class Reader:
             "names": opened.names,
             "columns": opened.columns,
             "commas": opened.table.decimal_commas,
+            "has_links": has_links,
         }
 
-    def days(self, part: Path) -> dict[str, int]:
-        return dict(self.database.run("ingest/days", part=part).fetchall())
+    def days(self, rows: Path) -> dict[str, int]:
+        """Return the number of rows on each day."""
+        return dict(self.database.run("ingest/days", rows=rows).fetchall())
 
     def run_sql(self, origin: Origin, out: Path) -> None:
-        """Keep the rows of a source that is SQL alone, to be read like any file."""
+        """Write the rows of a source that is SQL alone, to be read like any file."""
         self.connection.execute("set file_search_path = ?", [str(origin.root)])
         with _blaming_sql(origin):
             write_parquet(self.connection, self._users_query(origin), out)
         self.connection.execute("reset file_search_path")
 
+    def _write(self, origin: Origin, opened: OpenFile, out: Path, has_links: bool) -> int:
+        """Keep the good rows and count the others, in one pass over the file."""
+        extras = "".join(f", extras[{i}] as {quoted(n)}" for i, n in enumerate(opened.extras, 1))
+        is_link, blanked = "false", ""
+        if has_links:
+            # A row that is no event may still link a cookie to a login. It is kept for a moment.
+            is_link, payload = "coalesce(anonymous_id != user_id, false)", _PAYLOAD[origin.kind]
+            blanked = f"replace (if(fault is null, {payload}, null) as {payload})"
+        kept = f"""
+            select * exclude (extras, fault) {blanked} {extras} from ({opened.parsed})
+            where case when fault is null then true else tally(fault) = {is_link} end"""
+        rows = write_parquet(self.connection, kept, out)
+        if has_links:
+            both = out.rename(out.with_name("both.parquet"))
+            self.connection.execute(f"create or replace view rows as from {parquet([both])}")
+            write_parquet(self.connection, sql.text("ingest/links"), out.with_name(LINKS_FILE))
+            if self._faults:
+                rows = write_parquet(self.connection, f"from rows where {payload} not null", out)
+                both.unlink()
+            else:
+                both.rename(out)
+        return rows
+
     def _make_source(self, origin: Origin) -> str:
-        names = set(self.connection.table("file").columns)
+        """Make the view `source`, which has one row for each of ours. Return its form."""
         form, query = "plain", "from file"
         if origin.source.sql and origin.source.path:
             form, query = "sql", self._users_query(origin)
-        elif names >= _GA4 and origin.kind in ("events", "searches", "items"):
-            form, query = "ga4", sql.text(f"ingest/ga4_{origin.kind}")
-            if "items" not in names:  # BigQuery leaves empty fields out of JSON.
-                query = query.replace("from file", "from (select *, '[]' as items from file)")
         with _blaming_sql(origin):
-            self.connection.execute(f"create or replace view source as {query}")
+            self.connection.execute(f"create or replace view selected as {query}")
+        names = self.connection.table("selected").columns
+        query = "from selected"
+        is_lacking = naming.lacking(origin, naming.candidates(origin, names))
+        if origin.from_events or (origin.is_log and is_lacking and set(names) >= GA4_SIGNS):
+            padding = "".join(f", null::varchar as {n}" for n in GA4_FIELDS if n not in names)
+            self.connection.execute(f"create or replace view ga4 as select * {padding} {query}")
+            form, query = "ga4", sql.text(f"ingest/ga4_{origin.kind}")
+        elif origin.is_log and form == "plain" and (is_lacking or names_nested_column(origin)):
+            form, query = "nested", flattened(self.connection)
+        self.connection.execute(f"create or replace view source as {query}")
         return form
 
     def _users_query(self, origin: Origin) -> str:
         query = (origin.source.sql or "").strip().rstrip(";") + "\n"
         with _blaming_sql(origin):
             statements = self.connection.extract_statements(query)
+            [(tree,)] = self.connection.execute("select json_serialize_sql(?)", [query]).fetchall()
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise InputError(f"The sql of [{origin.kind}] must be one `select`.")
+        is_parsed = not json.loads(tree)["error"]
+        if origin.source.path and is_parsed and not re.search(r'(?i)"table_name":"file"', tree):
+            raise InputError(
+                f"The sql of [{origin.kind}] does not read {origin.name}. Select `from file`, "
+                "or take out `path` so that the query reads its own files."
+            )
         return query
 
-    def _set_variables(self, origin: Origin, table: FileTable) -> None:
+    def _set_source_variables(self, origin: Origin) -> None:
         source = origin.source
-        click = source.event_names.get("click", "click")
-        names = {name: click if event == "click" else event for name, event in EVENT_NAMES.items()}
+        click = source.event_names.get(CLICK.name, CLICK.name)
+        names = {name: click if kind == CLICK.name else kind for name, kind in EVENT_NAMES.items()}
         names |= source.event_names
-        meanings = {fold(name): event for name, event in names.items()}
+        kinds = {naming.name_key(name): kind for name, kind in names.items()}
         self.connection.execute(
-            "set variable event_names = map(?, ?)", [list(meanings), list(meanings.values())]
+            "set variable event_names = map(?, ?)", [list(kinds), list(kinds.values())]
         )
-        for variable, value, kind in (
-            ("view_names", [name for name in names if meanings[fold(name)] == "view"], "varchar[]"),
-            ("default_kind", source.event, "varchar"),
-            ("missing", list(source.missing), "varchar[]"),
-            ("zone", source.timezone if source.timezone != self.timezone else None, "varchar"),
-            ("in_utc", self.timezone in ("UTC", "Etc/UTC"), "boolean"),
-            ("date_order", source.date_order, "varchar"),
-            ("tidy", not source.sql and table.is_tidy(), "boolean"),
-            ("commas", table.decimal_commas, "boolean"),
-        ):
-            self.connection.execute(f"set variable {variable} = ?::{kind}", [value])
+        views = [name for name in names if kinds[naming.name_key(name)] == VIEW.name]
+        self._set_variables(
+            view_names=(views, "varchar[]"),
+            missing=(list(source.missing), "varchar[]"),
+            date_order=(source.date_order, "varchar"),
+        )
+
+    def _set_variables(self, **variables: tuple[object, str]) -> None:
+        for name, (value, kind) in variables.items():
+            self.connection.execute(f"set variable {name} = ?::{kind}", [value])
 
     def _tally(self, faults: Any) -> Any:
+        """Count the faults. The result is always true, and serves only to have SQL call this."""
         with self._lock:
             for counted in faults.value_counts().to_pylist():
                 fault = counted["values"]
                 if len(self._faults) > 1000 and fault.startswith("event:"):
                     fault = fault if fault in self._faults else "event:(others)"
                 self._faults[fault] += counted["counts"]
-        return faults.is_null()
+        return faults.is_valid()
+
+
+def names_nested_column(origin: Origin) -> bool:
+    """Whether the settings choose a column such as `properties.sku`."""
+    return any("." in name for name in origin.source.columns.values())
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,19 @@ import tzlocal
 from pydantic import ValidationError
 
 from okaeri.errors import InputError, explain
+from okaeri.events import CLICK, KINDS, VIEW
 from okaeri.files import atomic, remove
 from okaeri.settings import Settings
+from okaeri.settings.overrides import apply_overrides, parse_overrides
+from okaeri.settings.sources import SOURCE_KINDS
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ingest.better_columns import BetterColumnError
+from okaeri.tasks.ingest.columns import name_key
 from okaeri.tasks.ingest.logs import Logs
-from okaeri.tasks.ingest.names import fold
 from okaeri.tasks.ingest.table import quoted
-from okaeri.workspace import SETTINGS_FILE, Workspace
+from okaeri.workspace import SETTINGS_FILE, Workspace, make_private
 
-KINDS = ("events", "searches", "items", "users")
-_COMMONLY = 0.2
 _COMMENTS = {
     "timezone": "where midnight falls, and the zone of times that name none",
     "goal": "next: the item opened next; window: the items a user comes back to",
@@ -32,14 +34,14 @@ _COMMENTS = {
     "areas": "columns that searches and items share, narrowest first",
     "date_order": "how to read 01/02/2021",
     "columns": "our name = your column",
-    "event_names": "your name = view, conversion, click or ignore",
+    "event_names": f"your name = {', '.join(KINDS)} or ignore",
 }
 
 
 def create_workspace(
     folder: Path | str,
     *,
-    events: Path | str,
+    events: Path | str | Sequence[Path | str],
     searches: Path | str | None = None,
     items: Path | str | None = None,
     users: Path | str | None = None,
@@ -50,7 +52,7 @@ def create_workspace(
     encoding: str | None = None,
     overrides: Iterable[str] = (),
 ) -> Workspace:
-    """Paths are as on a command line. Files that cannot be read leave no workspace behind."""
+    """Create a workspace from paths as on a command line. A failure leaves nothing behind."""
     root = Path(folder).expanduser().resolve()
     if (root / SETTINGS_FILE).exists():
         raise InputError(
@@ -64,14 +66,20 @@ def create_workspace(
         "horizon_days": horizon_days,
         "search_timing": search_timing,
     }
-    for kind, given in zip(KINDS, (events, searches, items, users), strict=True):
-        if given is not None:
-            draft[kind] = _place(str(given), root) | ({"encoding": encoding} if encoding else {})
+    for kind, given in zip(SOURCE_KINDS, (events, searches, items, users), strict=True):
+        places = [given] if isinstance(given, Path | str) else given or []
+        shared = {"encoding": encoding} if encoding else {}
+        if sources := [_place(str(place), root) | shared for place in places]:
+            draft[kind] = sources if len(sources) > 1 else sources[0]
     draft = {name: value for name, value in draft.items() if value is not None}
-    for override in overrides:
-        _apply(override, draft)
+    for name, value in parse_overrides(overrides).items():
+        _override(draft, name, value)
+    # Each source needs tables of its own, since what is learned of it is added to them.
+    draft = json.loads(json.dumps(draft))
     created = [path for path in (root / "cache", root) if not path.exists()]
     try:
+        root.mkdir(parents=True, exist_ok=True)
+        make_private(root)
         _learn(root, draft)
     except BaseException:
         if root / "cache" in created:
@@ -87,49 +95,61 @@ def create_workspace(
 
 def _learn(root: Path, draft: dict[str, Any]) -> None:
     """Add to `draft` what reading the files shows."""
-    logs = ingest(_workspace(root, draft))
-    events = logs.summary["events"]
-    for kind in (kind for kind in KINDS if kind in draft):
-        found = logs.summary[kind]
-        if found.get("date_order"):
-            draft[kind]["date_order"] = found["date_order"]
-        # Where files name a column differently, it is left to be recognised in each.
-        renamed = {
-            o: name for o, name in found["columns"].items() if name != o and " | " not in name
-        }
-        if columns := renamed | draft[kind].get("columns", {}):
-            draft[kind]["columns"] = columns
-    if not events["views"] and events["rows"] > events["conversions"]:
-        # A log of clicks alone means by them what we call views.
-        draft["events"].setdefault("event_names", {}).setdefault("click", "view")
-    if events["form"] == "ga4" and "searches" not in draft:
+    logs = _ingest_with_best_columns(root, draft)
+    events, sources = logs.summary["events"], _sources(draft, "events")
+    for kind in SOURCE_KINDS:
+        found = events["sources"] if kind == "events" else [logs.summary.get(kind, {})]
+        for source, facts in zip(_sources(draft, kind), found, strict=False):
+            _pin_choices(source, facts)
+    for source, facts in zip(sources, events["sources"], strict=True):
+        if not events["views"] and CLICK.name in facts["kinds"] and "event" in facts["columns"]:
+            # A log of clicks alone means by them what we call views.
+            source.setdefault("event_names", {}).setdefault(CLICK.name, VIEW.name)
+    ga4 = [s for s, facts in zip(sources, events["sources"], strict=True) if facts["form"] == "ga4"]
+    if ga4 and "searches" not in draft:
         if events["unused_events"].keys() & {"view_search_results", "search"}:
-            shared = ("path", "encoding")
-            draft["searches"] = {k: v for k, v in draft["events"].items() if k in shared}
+            draft["searches"] = {k: ga4[0][k] for k in ("path", "sql", "encoding") if k in ga4[0]}
     elif logs.items and "searches" in draft and (areas := _areas(_workspace(root, draft), logs)):
         draft.setdefault("areas", areas)
-    if "searches" in draft and "search_timing" not in draft:
-        workspace = _workspace(root, draft)
-        is_live = followed_share(workspace, ingest(workspace)) >= _COMMONLY
-        draft["search_timing"] = "live" if is_live else "frozen"
+    if "searches" in draft and (logs := ingest(_workspace(root, draft))).searches:
+        draft.setdefault("search_timing", logs.search_timing)
 
 
-def followed_share(workspace: Workspace, logs: Logs) -> float:
-    """The share of searches that the same user follows with a view within five minutes."""
-    if not logs.searches:
-        return 0
-    paths = {kind: getattr(logs, kind) for kind in ("events", "searches")}
-    with connect(workspace) as database:
-        return database.run("ingest/followed_searches", **paths).fetchall()[0][0]
+def _ingest_with_best_columns(root: Path, draft: dict[str, Any]) -> Logs:
+    """Read the files, and take each column that does better, unless the user chose another."""
+    while True:
+        try:
+            return ingest(_workspace(root, draft))
+        except BetterColumnError as better:
+            source = _sources(draft, better.origin.kind)[(better.origin.number or 1) - 1]
+            table, name = better.setting.split(".")
+            if name in source.setdefault(table, {}):
+                raise
+            source[table][name] = better.column
+
+
+def _pin_choices(source: dict[str, Any], facts: dict[str, Any]) -> None:
+    """Write down how a source was read, so that a later export cannot change it unseen."""
+    if facts.get("date_order"):
+        source["date_order"] = facts["date_order"]
+    # Where files name a column differently, it is left to be recognised in each.
+    renamed = {o: name for o, name in facts["columns"].items() if name != o and " | " not in name}
+    if columns := renamed | source.get("columns", {}):
+        source["columns"] = columns
+
+
+def _sources(draft: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    given = draft.get(kind, [])
+    return given if isinstance(given, list) else [given]
 
 
 def _areas(workspace: Workspace, logs: Logs) -> list[str]:
-    """The more values a shared column has, the narrower each is."""
-    searched = {fold(name) for name in logs.summary["searches"]["other_columns"]}
+    """Return the columns that searches and items share, those with the most values first."""
+    searched = {name_key(name) for name in logs.summary["searches"]["other_columns"]}
     shared = [
         name
         for name in logs.summary["items"]["attributes"]
-        if fold(name) in searched and not re.fullmatch(r"column \d+|id|index", name.lower())
+        if name_key(name) in searched and not re.fullmatch(r"column \d+|id|index", name.lower())
     ]
     if not shared:
         return []
@@ -155,19 +175,14 @@ def _place(given: str, root: Path) -> dict[str, str]:
     return {"path": str(path.relative_to(root) if path.is_relative_to(root) else path)}
 
 
-def _apply(override: str, draft: dict[str, Any]) -> None:
-    name, is_assigned, text = override.partition("=")
-    *sections, key = name.strip().split(".", 2)
-    value: Any = text
-    if text.startswith("[") and "columns" not in sections:
-        with suppress(tomllib.TOMLDecodeError):
-            value = tomllib.loads(f"value = {text}")["value"]
-    section = draft
-    for part in sections:
-        section = section.setdefault(part, {}) if isinstance(section, dict) else section
-    if not is_assigned or not isinstance(section, dict):
-        raise InputError(f"--set {override}: write it as in --set events.columns.user_id=Member")
-    section[key] = value
+def _override(draft: dict[str, Any], name: str, value: object) -> None:
+    """Apply one `--set`. A name such as `events.2.event` changes the second source alone."""
+    if numbered := re.fullmatch(r"events\.(\d+)\.(.+)", name):
+        sources = dict(enumerate(_sources(draft, "events"), 1))
+        if int(numbered[1]) not in sources:
+            raise InputError(f"--set {name}: the sources are numbered 1 to {len(sources)}.")
+        draft, name = {"events": sources[int(numbered[1])]}, f"events.{numbered[2]}"
+    apply_overrides(draft, {name: value})
 
 
 def _local_zone() -> str:
@@ -181,8 +196,11 @@ def _as_toml(draft: dict[str, Any]) -> str:
     def annotate(table: Any) -> None:
         for name in table:
             item = table.item(name)
-            if isinstance(item, tomlkit.items.Table) and name in KINDS:
+            if isinstance(item, tomlkit.items.Table) and name in SOURCE_KINDS:
                 annotate(item)
+            elif isinstance(item, tomlkit.items.AoT):
+                for source in item:
+                    annotate(source)
             elif name in _COMMENTS:
                 item.comment(_COMMENTS[name])
 

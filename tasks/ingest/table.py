@@ -14,9 +14,19 @@ LONGEST_ROW = 2_000_000
 EXAMPLES = 3
 
 
+class EmptyFileError(InputError):
+    """A file has nothing in it, not even a header."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__(f"{label} is empty, as after a failed export. Export it again.")
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)
+
+
 @dataclass
 class FileTable:
-    """Parquet as it is; text formats know more about their rows."""
+    """A Parquet file. The classes for text formats add what they know of their rows."""
 
     connection: DuckDBPyConnection
     label: str
@@ -35,7 +45,7 @@ class FileTable:
         self.connection.execute(f"create or replace view file as from {parquet([self.path])}")
 
     def rejects(self) -> tuple[int, list[str]]:
-        """After a scan: how many rows could not be split into cells, and the first few places."""
+        """Return how many rows a scan could not split into cells, and the first few places."""
         return 0, []
 
     def places(self, rows: list[int]) -> list[str]:
@@ -64,13 +74,18 @@ def quoted(name: str) -> str:
 
 
 def literal(value: str | Path) -> str:
-    """A string in SQL, for views, which take no parameters. DuckDB reads a path as a glob."""
+    """Return a string in SQL, for views, which take no parameters. A path is no glob in it."""
     text = glob.escape(str(value)) if isinstance(value, Path) else value
     return "'" + text.replace("'", "''") + "'"
 
 
+def json_pointer(key: str) -> str:
+    """Return the SQL for the path to one key of a JSON object, whatever its characters."""
+    return literal("/" + key.replace("~", "~0").replace("/", "~1"))
+
+
 def distinct(names: list[str]) -> list[str]:
-    """Names that DuckDB can tell apart. A second `sku` becomes `sku_`, which fits as well."""
+    """Return names that DuckDB can tell apart. A second `sku` becomes `sku_`."""
     taken: dict[str, str] = {}
     for place, name in enumerate(names, 1):
         name = " ".join(name.replace("\0", "").split()) or f"column {place}"
@@ -81,7 +96,8 @@ def distinct(names: list[str]) -> list[str]:
 
 
 def write_parquet(connection: DuckDBPyConnection, query: str, out: Path) -> int:
-    """Count the rows. Dictionaries of ids would cost more to build than they save."""
+    """Write a query's rows, and return how many there are."""
+    # Dictionaries of ids would cost more to build than they save.
     statement = f"""
         copy ({query}) to {literal(str(out))} (
             format parquet, parquet_version v2, use_tmp_file false,

@@ -1,37 +1,42 @@
-"""Takes out of a log's parts what is there twice, and what is dated far from the rest.
+"""Takes out of a log what is there twice, and what is dated far from the rest.
 
 Every decision about a row rests on its own day and earlier ones, so that nothing kept from
 before a date depends on what came after it.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 from okaeri import sql
-from okaeri.tasks.ingest.cache import Entry, Facts
-from okaeri.tasks.ingest.parts import Parts
+from okaeri.tasks.ingest.sources import ParsedSource
 from okaeri.tasks.ingest.table import literal, parquet, write_parquet
+from okaeri.tasks.runtime.cache import CachedTable, Facts
 
 _EARLIEST = date(1980, 1, 1)
 _LONG_SILENCE_DAYS = 90
 _IDENTITY = {"events": "user_id, item_id, event", "searches": "user_id, query"}
 
+Repeats = tuple[list[str], CachedTable]
+"""The labels of some files, and the rows to drop from them."""
 
-def trim(parts: Parts, today: date) -> None:
-    parts.report["overlaps"] = []
-    parts.entries = {label: entry for label, entry in parts.entries.items() if entry.facts["rows"]}
-    _drop_copies(parts)
-    _drop_overlaps(parts)
-    _drop_strays(parts, today)
-    if with_ids := [label for label, entry in parts.entries.items() if _has_ids(entry)]:
-        _drop(parts, [(with_ids, _find(parts, "repeated_ids", with_ids, days=None))])
-    parts.entries = {label: entry for label, entry in parts.entries.items() if entry.facts["rows"]}
+
+def trim(log: ParsedSource, today: date) -> None:
+    """Remove copies, overlaps, stray dates and repeated event ids."""
+    log.report["overlaps"] = []
+    drop_empty(log)
+    _drop_copies(log)
+    _drop_overlaps(log)
+    _drop_strays(log, today)
+    if with_ids := labels_with(log, "event_id"):
+        columns = f"hash({_IDENTITY[log.origin.kind]}, event_id) as key"
+        found = find_repeats(log, "repeated_ids", with_ids, columns, "event_id is not null")
+        drop_repeats(log, [found], "overlap")
+    drop_empty(log)
 
 
 def stray_days(rows_by_day: Counter[str], today: date) -> list[str]:
-    """Days before 1980 or after today, and the first few rows after a long silence."""
+    """Return days before 1980 or after today, and those of a few rows after a long silence."""
     strays, last, before, since = [], None, 0, 0
     for text, rows in sorted(rows_by_day.items()):
         if not (len(text) == 10 and str(_EARLIEST) <= text <= str(today)):
@@ -46,107 +51,108 @@ def stray_days(rows_by_day: Counter[str], today: date) -> list[str]:
     return strays
 
 
-def _drop_strays(parts: Parts, today: date) -> None:
+def labels_with(log: ParsedSource, column: str) -> list[str]:
+    """Return the labels of the files that have this column of ours."""
+    return [label for label, table in log.tables.items() if column in table.facts["columns"]]
+
+
+def drop_empty(log: ParsedSource) -> None:
+    log.tables = {label: table for label, table in log.tables.items() if table.facts["rows"]}
+
+
+def keep_rows(log: ParsedSource, label: str, condition: str, meaning: object) -> int:
+    """Keep a file's rows that meet `condition`, and return how many did not.
+
+    `meaning` stands for the condition in the cache's key, so it must hold no path.
+    """
+    return log.rewrite(label, meaning, lambda rows: f"from {parquet([rows])} where {condition}")
+
+
+def find_repeats(
+    log: ParsedSource, query: str, labels: list[str], columns: str, scope: str
+) -> Repeats:
+    """Run a query on the view `contested`, which has these columns of the rows in `scope`."""
+    paths = [log.tables[label].path for label in labels]
+
+    def write(out: Path) -> Facts:
+        database = log.reader.database
+        database.connection.execute(f"""
+            create or replace view contested as
+            select file_index as file, file_row_number as row, timestamp,
+                hash(*columns(*)) as content, {columns}
+            from {parquet(paths)} where {scope}""")
+        write_parquet(database.connection, sql.text(f"ingest/{query}"), out)
+        return {"pairs": database.run("ingest/drops", drops=out).fetchall()}
+
+    return labels, log.cache.table(query, [[path.stem for path in paths], columns, scope], write)
+
+
+def drop_repeats(log: ParsedSource, found: list[Repeats], reason: str) -> None:
+    """Remove the rows that `find_repeats` found, and count them under `reason`."""
+    dropped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for labels, drops in found:
+        for file, supplier, rows, first, last, mark in drops.facts["pairs"]:
+            if reason == "overlap":
+                _note_overlap(log, labels[file], labels[supplier], rows, first, last)
+            selection = f"select row from {parquet([drops.path])} where file = {file}"
+            dropped[labels[file]][selection].append(f"{rows} {mark}")
+    for label, selections in dropped.items():
+        condition = f"file_row_number not in ({' union all '.join(selections)})"
+        log.skipped[reason] += keep_rows(log, label, condition, list(selections.values()))
+
+
+def _drop_strays(log: ParsedSource, today: date) -> None:
     rows_by_day = Counter[str]()
-    for entry in parts.entries.values():
-        rows_by_day.update(entry.facts["days"])
+    for table in log.tables.values():
+        rows_by_day.update(table.facts["days"])
     strays = stray_days(rows_by_day, today)
-    for label, entry in parts.entries.items():
-        if days := [day for day in strays if day in entry.facts["days"]]:
+    for label, table in log.tables.items():
+        if days := [day for day in strays if day in table.facts["days"]]:
             condition = f"timestamp::date::varchar not in ({', '.join(map(literal, days))})"
-            _keep(parts, label, condition, days, "stray date")
+            log.skipped["stray date"] += keep_rows(log, label, condition, days)
     if strays:
-        parts.warnings.append(
-            f"{parts.skipped['stray date']:,} row(s) of the {parts.origin.kind} were left out for "
+        log.warnings.append(
+            f"{log.skipped['stray date']:,} row(s) of the {log.origin.kind} were left out for "
             f"a date in the future or far from the rest, such as {strays[-1]}."
         )
 
 
-def _drop_copies(parts: Parts) -> None:
+def _drop_copies(log: ParsedSource) -> None:
     originals: dict[Path, str] = {}
-    for label, entry in list(parts.entries.items()):
-        if (original := originals.setdefault(entry.path, label)) != label:
-            rows, days = entry.facts["rows"], list(entry.facts["days"])
-            parts.skipped["overlap"] += rows
-            _note(parts, label, original, rows, days[0], days[-1])
-            del parts.entries[label]
+    for label, table in list(log.tables.items()):
+        if (original := originals.setdefault(table.path, label)) != label:
+            rows, days = table.facts["rows"], list(table.facts["days"])
+            log.skipped["overlap"] += rows
+            _note_overlap(log, label, original, rows, days[0], days[-1])
+            del log.tables[label]
 
 
-def _drop_overlaps(parts: Parts) -> None:
-    """Days that the same files cover are settled together, and once: a new file disturbs few."""
+def _drop_overlaps(log: ParsedSource) -> None:
+    """Settle the days that the same files cover together, so that a new file disturbs few."""
     covering, stretches = defaultdict(list), defaultdict(list)
-    for label, entry in parts.entries.items():
-        for day in entry.facts["days"]:
+    for label, table in log.tables.items():
+        for day in table.facts["days"]:
             covering[day].append(label)
     for day, labels in sorted(covering.items()):
         if len(labels) > 1:
             stretches[tuple(labels)].append(day)
-    found = [
-        (list(labels), _find(parts, "overlaps", list(labels), days))
-        for labels, days in stretches.items()
-    ]
-    _drop(parts, found)
+    columns, found = f"hash({_IDENTITY[log.origin.kind]}, timestamp) as key", []
+    with_ids = set(labels_with(log, "event_id"))
+    for files, days in stretches.items():
+        scope = f"timestamp::date in ({', '.join(map(literal, days))})"
+        if with_ids.issuperset(files):
+            scope += " and event_id is null"
+        found.append(find_repeats(log, "overlaps", list(files), columns, scope))
+    drop_repeats(log, found, "overlap")
 
 
-def _find(parts: Parts, query: str, labels: list[str], days: list[str] | None) -> Entry:
-    """The rows to drop from these files, by `query` over the view `contested`."""
-    paths = [parts.entries[label].path for label in labels]
-
-    def make(out: Path) -> Facts:
-        identity = _IDENTITY[parts.origin.kind]
-        if days is None:
-            key, scope = "event_id", "event_id is not null"
-        else:
-            key, scope = "timestamp", f"timestamp::date in ({', '.join(map(literal, days))})"
-            if all(_has_ids(parts.entries[label]) for label in labels):
-                scope += " and event_id is null"
-        connection = parts.reader.database.connection
-        connection.execute(f"""
-            create or replace view contested as
-            select file_index as part, file_row_number as row, timestamp,
-                hash({identity}, {key}) as key, hash(*columns(*)) as content
-            from {parquet(paths)} where {scope}""")
-        write_parquet(connection, sql.text(f"ingest/{query}"), out)
-        return {"pairs": parts.reader.database.run("ingest/drops", drops=out).fetchall()}
-
-    return parts.cache.entry([query, [path.stem for path in paths], days], make)
-
-
-def _drop(parts: Parts, found: list[tuple[list[str], Entry]]) -> None:
-    dropped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for labels, drops in found:
-        for part, supplier, rows, first, last, mark in drops.facts["pairs"]:
-            _note(parts, labels[part], labels[supplier], rows, first, last)
-            selection = f"select row from {parquet([drops.path])} where part = {part}"
-            dropped[labels[part]][selection].append(f"{rows} {mark}")
-    for label, selections in dropped.items():
-        condition = f"file_row_number not in ({' union all '.join(selections)})"
-        _keep(parts, label, condition, list(selections.values()), "overlap")
-
-
-def _keep(parts: Parts, label: str, condition: str, meaning: object, reason: str) -> None:
-    """Put a part's rows that meet `condition` in its place. `meaning` names them, free of paths."""
-    whole, database = parts.entries[label], parts.reader.database
-
-    def make(out: Path) -> Facts:
-        query = f"from {parquet([whole.path])} where {condition}"
-        rows = write_parquet(database.connection, query, out)
-        return {"rows": rows, "days": parts.reader.days(out)}
-
-    kept = parts.cache.entry([whole.path.stem, meaning], make)
-    parts.entries[label] = replace(kept, facts=whole.facts | kept.facts)
-    parts.skipped[reason] += whole.facts["rows"] - kept.facts["rows"]
-
-
-def _note(parts: Parts, file: str, repeats: str, rows: int, first: str, last: str) -> None:
-    overlaps = parts.report["overlaps"]
+def _note_overlap(
+    log: ParsedSource, file: str, repeats: str, rows: int, first: str, last: str
+) -> None:
+    overlaps = log.report["overlaps"]
     for known in overlaps:
         if (known["file"], known["repeats"]) == (file, repeats):
             known["rows"] += rows
             known["first"], known["last"] = min(known["first"], first), max(known["last"], last)
             return
     overlaps.append({"file": file, "repeats": repeats, "rows": rows, "first": first, "last": last})
-
-
-def _has_ids(entry: Entry) -> bool:
-    return "event_id" in entry.facts["columns"]

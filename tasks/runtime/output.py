@@ -1,4 +1,4 @@
-"""Rows out, as CSV, Parquet or JSON Lines."""
+"""Writes rows as CSV, Parquet or JSON Lines."""
 
 import shutil
 from collections.abc import Callable, Iterable
@@ -15,11 +15,11 @@ from okaeri.errors import InputError
 from okaeri.files import atomic
 
 # A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
-# A signed number is no formula, so an id such as -17 stays as it is.
+# A signed number can run nothing, and neither can an id such as -xK3_a9, so these stay as they are.
 _DEFUSE = r"""
 create macro defused(text) as if(
     regexp_matches(text, '^(\s*[-=+@－＝＋＠]|[\t\r])')
-    and not regexp_full_match(text, '[-+]\d+([.,]\d+)?'),
+    and not regexp_full_match(text, '[-+]\d+([.,]\d+)?|[\pL\pN_-]+'),
     '''' || text,
     text
 )"""

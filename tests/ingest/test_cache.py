@@ -30,7 +30,7 @@ def test_only_new_files_are_read_even_after_a_move(tmp_path):
 
 def test_a_change_that_keeps_size_and_time_is_seen(tmp_path, monkeypatch):
     workspace = workspace_of(tmp_path, FILES)
-    monkeypatch.setattr("okaeri.tasks.ingest.cache.SETTLED_SECONDS", 0)
+    monkeypatch.setattr("okaeri.tasks.runtime.digests.SETTLED_SECONDS", 0)
     ingest(workspace)
     status = (file := tmp_path / "events/a.csv").stat()
     file.write_text(LOG.replace("u1", "u9"))

@@ -68,13 +68,13 @@ def test_init_writes_what_it_understood(okaeri, tmp_path):
 
 
 def test_the_flag_in_a_refusal_settles_it(okaeri, tmp_path):
-    files = {"log.csv": "visitorid,member id,sku,date,action\nv,m,a,2021-01-13,clicked\n"}
+    files = {"log.csv": "CustomerID,member id,sku,date,action\nv,m,a,2021-01-13,clicked\n"}
     with pytest.raises(InputError) as refusal:
         okaeri("-C site init --events log.csv", files)
     assert not (tmp_path / "site").exists()
     flag = str(refusal.value).partition("with init: ")[2].rstrip(").")
     said = okaeri(f"-C site init --events log.csv {flag}")
-    assert "user_id = visitorid" in said
+    assert "user_id = CustomerID" in said
     assert "views: 1" in said
 
 

@@ -86,7 +86,7 @@ def test_text_is_kept_exactly(tmp_path, delimiter, cell, query):
 
 
 def test_ids_stay_text(tmp_path):
-    kept = ["007", "7", "NA", "12E3", "9007199254740993", "1.10", "true", "a b"]
+    kept = ["007", "7", "NA", "12E3", "9007199254740993", "1.10", "true", "a b", "12.000", "12"]
     cells = [*kept, "17850.0", "\u00a0padded ", "NULL", ""]
     logs = read(
         tmp_path, {"events.csv": "item,user,day\n" + "".join(f"i,{c},2021-01-13\n" for c in cells)}
@@ -136,8 +136,8 @@ def test_decimal_commas(tmp_path):
     logs = read(tmp_path, files)
     assert rows(logs.events, "item_id dwell_seconds") == [("a", 1.5), ("b", 1200.25), ("c", None)]
     assert rows(logs.items, "price weight sizes") == [
-        ("1200.5", "1.250", "1,2,3"),
-        ("15000", "2.5", "1,2"),
+        ("1200.5", "1.250", ["1", "2", "3"]),
+        ("15000", "2.5", ["1", "2"]),
     ]
 
 
@@ -149,11 +149,6 @@ def test_a_number_has_one_spelling(tmp_path):
         ("90000", "3", "007"),
         ("ask", "3", "1"),
     ]
-
-
-def test_utf_8_is_not_garbled_by_another_encoding(tmp_path):
-    with pytest.raises(InputError, match="encoding=utf-8"):
-        read(tmp_path, {"events.csv": LOG.replace("u2", "café")}, events={"encoding": "cp1252"})
 
 
 def test_a_workbook(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from okaeri.errors import InputError
 from okaeri.tasks.runtime.output import write_rows
 
-ORDINARY = ["007", "-17", "a-b", 'say "hi", twice\nover', "料理", "9007199254740993"]
+ORDINARY = ["007", "-17", "-xK3_a9", 'say "hi", twice\nover', "料理", "9007199254740993"]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx"]
 TABLE = pa.table({"item_id": ORDINARY + FORMULAS, "score": [-0.5] * 12})
 

@@ -102,8 +102,10 @@ def test_one_file_settles_the_date_order_of_all(tmp_path, telling, day):
 
 @pytest.mark.parametrize("cells", [("01/02/2021", "03/03/2021"), ("13/01/2021", "01/14/2021")])
 def test_an_unclear_date_order_is_refused_by_name(tmp_path, cells):
-    with pytest.raises(InputError, match=f"{cells[0]}.*date_order"):
+    with pytest.raises(InputError, match="date_order") as refusal:
         times(tmp_path, *cells)
+    assert cells[0] in refusal.value.excerpt
+    assert cells[0] not in str(refusal.value)
 
 
 def test_the_date_order_can_be_set(tmp_path):
