@@ -1,10 +1,10 @@
 """Writes a workspace's first `okaeri.toml`, from what its files turn out to hold."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-import json
 from pathlib import Path
 from typing import Any
 

@@ -19,9 +19,9 @@ def suspect_ids(workspace: Workspace, logs: Logs) -> list[str]:
         items.create_view("items")
         riders = database.run("ingest/riding_items", has_purchases=events["conversions"] > 0)
         warnings += [
-            f"The item {item}{f' ({title})' if title else ''} is in {share:.0%} of its buyers' "
-            "other orders. If it is postage or a fee, keep it out of lists with `unless` in "
+            f"The item {item}{f' ({title})' if title else ''} rides along in most of its "
+            "buyers' orders. If it is postage or a fee, keep it out of lists with `unless` in "
             "placements.toml."
-            for item, title, share in riders.fetchall()
+            for item, title in riders.fetchall()
         ]
     return warnings

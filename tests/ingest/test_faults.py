@@ -36,7 +36,10 @@ REFUSED = {
     "Avro": (b"Obj\x01\x04\x14avro.codec\xff", "is Avro"),
     "access log": ('::1 - - [13/Jan/2021:09:05:00 +0000] "GET /item/7" 200\n', "no header.*`sql`"),
     "too wide": (HEADER.strip() + ",x" * 1000, "the limit is 1,000"),
-    "no column": ("who,item_id,timestamp\n", "no column for user_id.*--set events.columns.user_id="),
+    "no column": (
+        "who,item_id,timestamp\n",
+        "no column for user_id.*--set events.columns.user_id=",
+    ),
     "two columns": ("member_id,CustomerID,sku,date\n", "member_id or CustomerID.*--set events"),
     "one name twice": ("user_id,user_id,sku,date\n", "user_id could be"),
     "no known event": (KINDS.replace("view", "peek"), "--set events.event_names.NAME=view"),
