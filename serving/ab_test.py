@@ -28,7 +28,7 @@ class ABTest(BaseModel, frozen=True):
 
     number: int
     control: ModelVariant | None
-    """None answers with no items, so that the site shows what it shows today."""
+    """None is the default model if the arm has a placement, and otherwise a list of no items."""
     treatment: ModelVariant | None
     placement: str | None = None
     """The one placement whose requests are in the test. None means all of them."""
@@ -70,7 +70,10 @@ class ABTest(BaseModel, frozen=True):
             return None
         return "control" if digest[4] < 128 else "treatment"
 
-    def model_variant(self, arm: Arm) -> ModelVariant | None:
+    def model_variant(self, arm: Arm, default: ModelVariant | None = None) -> ModelVariant | None:
+        """The model that the arm answers with, given the serving default. None means no items."""
+        if self.placement_of(arm):
+            return default
         return self.control if arm == "control" else self.treatment
 
     def covers(self, placement: str) -> bool:

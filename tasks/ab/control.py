@@ -60,7 +60,7 @@ def start(
             )
         placement = first.placement
     if second.placement and control is None:
-        first = first._replace(placement=placement)
+        first = _Arm(None, placement)
 
     logs = ingest(workspace)
     with connect(workspace) as db:
@@ -124,7 +124,7 @@ def _arm(manifest: Manifest, placements: list[str], name: str | None) -> _Arm:
         if name in (model_variant.model, ":".join(model_variant)):
             return _Arm(model_variant)
     if name in placements:
-        return _Arm(manifest.default, name)
+        return _Arm(None, name)
     raise InputError(
         f"There is no {name}. An arm is a model of the serving version "
         f"({', '.join(map(str, manifest.model_variants))}), a placement "
