@@ -10,7 +10,7 @@ import httpx
 from prefect import State, get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
-from prefect.exceptions import CancelledRun, FailedRun, ObjectNotFound
+from prefect.exceptions import CancelledRun, FailedRun, ObjectNotFound, Pause
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Completed, Crashed, Failed
@@ -103,13 +103,18 @@ def close_dead_runs(workspace: Workspace) -> None:
 @contextmanager
 def _marked_alive(workspace: Workspace) -> Iterator[None]:
     """Hold a lock that is named for this run, by which `close_dead_runs` sees that it lives."""
-    close_dead_runs(workspace)
+    name = f"flows/{flow_run.id}"
     with ExitStack() as alive:
         with locked(workspace, "flows"):
-            alive.enter_context(locked(workspace, f"flows/{flow_run.id}"))
-        yield
+            alive.enter_context(locked(workspace, name))
+        close_dead_runs(workspace)
         # Any other way out leaves the file, for a later run to look into.
-        run_file(workspace, f"flows/{flow_run.id}.lock").unlink()
+        try:
+            yield
+        except Pause:
+            run_file(workspace, f"{name}.lock").unlink(missing_ok=True)
+            raise
+        run_file(workspace, f"{name}.lock").unlink(missing_ok=True)
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:

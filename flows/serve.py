@@ -1,11 +1,17 @@
 """Registers the deployments, and runs what the UI and the schedule ask of them."""
 
 import asyncio
+import threading
+import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn
 from uuid import UUID
 
+import httpx
 from prefect import Flow, get_client
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
@@ -49,7 +55,21 @@ def serve_deployments(workspace: Workspace, ready: Callable[[], None]) -> None:
             )
         _add_daily(workspace, runner)
     ready()
+    threading.Thread(target=_resume_after_pauses, args=[workspace], daemon=True).start()
     asyncio.run(runner.start())
+
+
+def _resume_after_pauses(workspace: Workspace) -> NoReturn:
+    """Resume a suspended run when its time is up, as the UI promises. The server would fail it."""
+    ours = FlowFilter(name={"any_": [name_on(workspace, "prefect")]})
+    suspended = FlowRunFilter(state={"name": {"any_": ["Suspended"]}})
+    while True:
+        time.sleep(POLL_SECONDS)
+        soon = datetime.now(UTC) + timedelta(seconds=3 * POLL_SECONDS)
+        with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+            for run in client.read_flow_runs(flow_filter=ours, flow_run_filter=suspended):
+                if (end := run.state and run.state.state_details.pause_timeout) and end < soon:
+                    client.resume_flow_run(run.id)
 
 
 def _add_daily(workspace: Workspace, runner: Runner) -> None:

@@ -68,14 +68,15 @@ def log_of(site, run_id):
     return "\n".join(line["message"] for line in lines)
 
 
-def choose(page, action):
+def choose(page, action, seconds=None):
     """Pick an action for the open run, and confirm it."""
     page.reload()
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name=action).click()
-    page.get_by_role("dialog").or_(page.get_by_role("alertdialog")).get_by_role(
-        "button", name=re.compile(f"{action}|Confirm|Submit")
-    ).last.click()
+    dialog = page.get_by_role("dialog").or_(page.get_by_role("alertdialog"))
+    if seconds:
+        dialog.get_by_role("spinbutton").fill(str(seconds))
+    dialog.get_by_role("button", name=re.compile(f"{action}|Confirm")).last.click()
 
 
 def test_a_run_from_the_form_is_named_for_its_date_and_publishes(site, page, expect, photograph):
@@ -122,15 +123,19 @@ def test_a_run_that_is_cancelled_in_a_fit_never_crashes_or_publishes(site, page)
     assert status(site[0]) == before
 
 
-def test_a_suspended_run_stays_so_while_others_run_and_can_be_resumed(site, page):
+def test_a_suspended_run_stays_so_while_others_run_and_resumes_by_hand_or_in_time(site, page):
     fill_form(page, site, AS_OF - 14 * DAY)
     wait_for_task(site, run_id := submit(page), "make features")
-    choose(page, "Pause")
+    choose(page, "Pause", seconds=3600)
     wait_for_state(site, run_id, "Suspended")
     other = start(site[0], "train", "--models", "revisit", "--no-publish")
-    assert other.communicate(timeout=TRAINING_SECONDS) and other.returncode == 0
+    other.communicate(timeout=TRAINING_SECONDS)
+    assert other.returncode == 0
     assert states(site, run_id)[-1] == "Suspended"
     choose(page, "Resume")
+    wait_for_state(site, run_id, "Running")
+    choose(page, "Pause", seconds=20)
+    wait_for_state(site, run_id, "Suspended")
     wait_for_state(site, run_id, "Completed")
 
 
