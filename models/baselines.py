@@ -1,4 +1,4 @@
-"""What a model has to beat."""
+"""The simple methods that a model has to beat."""
 
 from collections.abc import Sequence
 
@@ -6,20 +6,22 @@ from okaeri.models.core.batch import Batch
 from okaeri.models.core.filling import Step
 from okaeri.models.core.model import Model
 from okaeri.models.core.ragged import Floats
-from okaeri.models.retrieval import sources
+from okaeri.models.retrieval.popular import popular_items
 from okaeri.models.revisit.model import SeenFirst
 
 
 class Popular(Model):
     name = "popular"
+    description = "Last week's bestsellers, the same for everyone."
     baseline = True
 
     def steps(self) -> Sequence[Step]:
-        return [sources.popular]
+        return [popular_items]
 
 
 class Recent(SeenFirst):
     name = "recent"
+    description = "The visitor's own items, the latest first, and then related and popular ones."
     baseline = True
 
     def interest(self, batch: Batch) -> Floats:
@@ -28,6 +30,9 @@ class Recent(SeenFirst):
 
 class Frequent(SeenFirst):
     name = "frequent"
+    description = (
+        "The visitor's own items, the most viewed first, and then related and popular ones."
+    )
     baseline = True
 
     def interest(self, batch: Batch) -> Floats:

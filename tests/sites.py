@@ -51,7 +51,7 @@ def published_bookshop(folder):
     workspace = Workspace.open(folder)
     recommender, _ = train(workspace)
     parts, model_variants, default = (
-        recommender.parts,
+        recommender.artifacts,
         recommender.model_variants,
         recommender.default,
     )

@@ -1,30 +1,29 @@
-"""Requests as arrays, with each user's state brought up to the moment asked about."""
+"""Requests as arrays, with each user's state brought up to the time of the request."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from okaeri.events import CONVERSION, RETURN, VIEW, EventKind
+from okaeri.models.core import incremental
 from okaeri.models.core.catalogue import ItemCatalogue
-from okaeri.models.core.incremental import (
-    NO_SESSION,
-    VIEW,
-    RaggedRows,
-    fold_history,
-    fold_profile,
-    last_views,
-)
-from okaeri.models.core.ragged import Flags, Ints, Rows, among, pair
+from okaeri.models.core.incremental import NO_SESSION, VIEW_ROW
+from okaeri.models.core.live import LiveCounts
+from okaeri.models.core.ragged import Flags, Ints, RaggedRows, Rows, find
 from okaeri.models.core.request import Event, Request, Search
-from okaeri.models.core.state import State
-from okaeri.models.storage.tables import text_key
+from okaeri.models.core.state import MOST_SEARCHES, State
+from okaeri.models.storage.tables import Table, text_key
 
-Happening = TypeVar("Happening", Event, Search)
+T = TypeVar("T")
+Timed = TypeVar("Timed", Event, Search)
+_FIRST_REQUESTED_ITEM = 1 << 30
+"""Items that only a request names are numbered from here, past those of the live counts."""
 
 
 class Searched(NamedTuple):
@@ -35,7 +34,7 @@ class Searched(NamedTuple):
 
 @dataclass
 class Batch:
-    """Models see this. Arrays named `owner` hold positions in it."""
+    """The input of every model. Arrays named `request_index` hold positions in it."""
 
     state: State
     catalogue: ItemCatalogue
@@ -44,58 +43,116 @@ class Batch:
     timestamp: Ints
     requests: Sequence[Request] = ()
     """Empty when the batch is stored users alone."""
+    live: LiveCounts | None = None
     unknown_items: dict[str, int] = field(default_factory=dict)
-    """The numbers of items that only these requests name."""
+    """The numbers given so far to items that the catalogue lacks."""
+    cookie_user: Ints | None = None
+    """A second stored user who is the same person, or -1."""
+    listed_at: Ints | None = None
+    """When listing dates are judged, if not at `timestamp`."""
+    allows: Callable[[Ints, Ints], Flags] | None = None
+    """Whether the site's rules let each (request_index, item) through."""
+    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of_requests(
-        cls, state: State, catalogue: ItemCatalogue, requests: Sequence[Request]
+        cls,
+        state: State,
+        catalogue: ItemCatalogue,
+        requests: Sequence[Request],
+        live: LiveCounts | None = None,
     ) -> Batch:
-        named = {
-            item_id
-            for request in requests
-            for item_id in (*(event.item_id for event in request.events), request.item_id)
-            if item_id is not None
-        }.union(*(request.candidates or () for request in requests))
-        unknown = sorted(item_id for item_id in named if item_id not in catalogue.numbers)
-        return cls(
+        users = [state.stored_users(request.user_id, request.anonymous_id) for request in requests]
+        user, cookie_user = np.array(users, np.int64).reshape(-1, 2).T
+        batch = cls(
             state,
             catalogue,
-            user=np.array(
-                [state.user_number(request.visitor_id) for request in requests], np.int64
-            ),
+            user,
             k=np.array([request.k for request in requests], np.int64),
             timestamp=np.array([_request_time(state, request) for request in requests], np.int64),
             requests=requests,
-            unknown_items={item_id: catalogue.size + at for at, item_id in enumerate(unknown)},
+            live=live,
+            cookie_user=cookie_user if (cookie_user >= 0).any() else None,
         )
+        named = {item_id for request in requests for item_id in _items_named(request)}
+        for item_id in sorted(item_id for item_id in named if item_id not in catalogue.numbers):
+            batch.number_item(item_id)
+        return batch
 
     @classmethod
-    def of_users(cls, state: State, catalogue: ItemCatalogue, user: Ints, k: int) -> Batch:
-        return cls(state, catalogue, user, np.full(len(user), k), np.full(len(user), state.cut))
+    def of_users(
+        cls,
+        state: State,
+        catalogue: ItemCatalogue,
+        user: Ints,
+        k: int,
+        live: LiveCounts | None = None,
+        timestamp: int = 0,
+    ) -> Batch:
+        timestamps = np.full(len(user), max(state.cut, timestamp))
+        return cls(state, catalogue, user, np.full(len(user), k), timestamps, live=live)
 
     def __len__(self) -> int:
         return len(self.user)
 
+    def take(self, indexes: Ints) -> Batch:
+        """A batch of these requests alone."""
+        names = ("user", "k", "timestamp", "cookie_user", "listed_at")
+        arrays = {name: getattr(self, name) for name in names}
+        taken: dict[str, Any] = {
+            n: array[indexes] for n, array in arrays.items() if array is not None
+        }
+        requests = [self.requests[at] for at in indexes] if self.requests else ()
+        return replace(self, requests=requests, **taken)
+
+    def as_guests(self, item_ids: Sequence[Sequence[str]]) -> Batch:
+        """The same requests from guests who have just viewed these items, and done nothing else."""
+        batch = replace(self, user=np.full(len(self), -1), cookie_user=None)
+        views = [
+            (at, int(self.timestamp[at]), NO_SESSION, item_id, 0)
+            for at, some in enumerate(item_ids)
+            for item_id in set(some)
+        ]
+        batch._events, batch.searches, batch._views = [], [], batch._view_rows(views)
+        return batch
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The result of `compute`, which is called only the first time for this key."""
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
     def item_number(self, item_id: str) -> int | None:
         return self.catalogue.numbers.get(item_id, self.unknown_items.get(item_id))
 
+    def number_item(self, item_id: str) -> int:
+        """The item's number. One that has none is given one."""
+        if (number := self.item_number(item_id)) is None:
+            if self.live and item_id in self.live.item_numbers:
+                number = self.catalogue.size + self.live.item_numbers[item_id]
+            else:
+                number = _FIRST_REQUESTED_ITEM + len(self.unknown_items)
+            self.unknown_items[item_id] = number
+        return number
+
     def item_ids(self, item: Ints) -> pa.Array:
-        if not self.unknown_items:
+        if item.max(initial=0) < self.catalogue.size:
             return self.catalogue.ids.take(item)
         distinct, at = np.unique(item, return_inverse=True)
-        names, known = list(self.unknown_items), distinct < self.catalogue.size
-        unknown = [names[number] for number in distinct[~known] - self.catalogue.size]
+        names, known = (
+            {n: name for name, n in self.unknown_items.items()},
+            distinct < self.catalogue.size,
+        )
         ids = self.catalogue.ids.take(distinct[known])
-        return pa.concat_arrays([ids, pa.array(unknown, ids.type)]).take(at)
+        unknown = pa.array([names[number] for number in distinct[~known].tolist()], ids.type)
+        return pa.concat_arrays([ids, unknown]).take(at)
 
     def pairs(self, item_ids: dict[int, list[str]]) -> Ints:
-        """Sorted (owner, item) pairs of the items that are known."""
+        """Sorted (request_index, item) pairs for these ids."""
         numbered = {
-            request_index << 32 | number
+            request_index << 32 | self.number_item(item_id)
             for request_index, ids in item_ids.items()
-            for number in map(self.item_number, ids)
-            if number is not None
+            for item_id in ids
         }
         return np.array(sorted(numbered), np.int64)
 
@@ -103,98 +160,134 @@ class Batch:
     def history(self) -> RaggedRows:
         """The latest views, newest first."""
         stored = self._stored_history
-        return fold_history(stored, self._views) if len(self._views.request_index) else stored
+        return incremental.update_history(stored, self._views) if len(self._views.rows) else stored
 
     @cached_property
     def last_view(self) -> Rows:
-        return last_views(self.history, len(self))
+        return incremental.last_views(self.history, len(self))
 
     @cached_property
     def profile(self) -> RaggedRows:
         """A row for each item seen, the last viewed first."""
-        stored = RaggedRows(*self.state.profile.take(self.user))
-        if not len(self._views.request_index):
+        stored = self._stored(self.state.profile, incremental.merge_profiles)
+        if not len(self._views.rows):
             return stored
-        return fold_profile(self.state, stored, self._last_stored_view, self._views)
+        return incremental.update_profile(self.state, stored, self._last_stored_view, self._views)
+
+    def actions(self, kind: EventKind) -> RaggedRows:
+        """A row for each item with such an event, which is not a view, sorted by item."""
+        return self._actions.where(self._actions.rows["kind"] == self.state.kind_codes[kind.name])
+
+    @cached_property
+    def purchases(self) -> RaggedRows:
+        """The actions that are purchases, less those that were returned in full."""
+        bought, returned = self.actions(CONVERSION), self.actions(RETURN)
+        if not len(returned.rows):
+            return bought
+        at, found = find(returned.pairs, bought.pairs)
+        returns = returned.rows[at]
+        in_full = returns["quantity"] >= bought.rows["quantity"]
+        return bought.where(~(found & in_full & (returns["last_at"] >= bought.rows["last_at"])))
 
     @cached_property
     def bought(self) -> Ints:
-        """Sorted (owner, item) pairs."""
-        request_index, rows = self.state.purchases.take(self.user)
-        newer = {
-            request_index: [
-                event.item_id for event in request.events if event.event == "conversion"
-            ]
-            for request_index, request in enumerate(self.requests)
-            if request.events
-        }
-        return np.sort(np.concatenate([pair(request_index, rows["item"]), self.pairs(newer)]))
-
-    def has_bought(self, request_index: Ints, item: Ints) -> Flags:
-        return among(self.bought, pair(request_index, item))
+        """The sorted (request_index, item) pairs of `purchases`."""
+        return self.purchases.pairs
 
     @cached_property
     def searches(self) -> list[Searched]:
-        """The requests' own searches."""
+        """The requests' own latest searches."""
         return [
-            Searched(request_index, timestamp, search)
-            for request_index, request in enumerate(self.requests)
+            Searched(at, *timed)
+            for at, request in enumerate(self.requests)
             if request.searches
-            for timestamp, search in self._timed(request_index, request.searches)
+            for timed in sorted(self._timed(at, request.searches), key=_first)[-MOST_SEARCHES:]
         ]
+
+    def _stored(self, table: Table, merge: Callable[[RaggedRows], RaggedRows]) -> RaggedRows:
+        rows = RaggedRows(*table.take(self.user))
+        if self.cookie_user is None:
+            return rows
+        return merge(rows.joined(RaggedRows(*table.take(self.cookie_user))))
 
     @cached_property
     def _stored_history(self) -> RaggedRows:
-        return RaggedRows(*self.state.history.take(self.user))
+        return self._stored(self.state.history, incremental.merge_histories)
 
     @cached_property
     def _last_stored_view(self) -> Rows:
-        return last_views(self._stored_history, len(self))
+        return incremental.last_views(self._stored_history, len(self))
+
+    @cached_property
+    def _events(self) -> list[tuple[int, int, Event]]:
+        """The request index, the time and the content of the requests' own events."""
+        return [
+            (at, *timed)
+            for at, request in enumerate(self.requests)
+            if request.events
+            for timed in self._timed(at, request.events)
+        ]
+
+    @cached_property
+    def _actions(self) -> RaggedRows:
+        stored, codes = self._stored(self.state.actions, lambda rows: rows), self.state.kind_codes
+        own = [(at, time, event) for at, time, event in self._events if event.event in codes]
+        if not own and self.cookie_user is None:
+            return stored
+        rows = [
+            (
+                self.number_item(event.item_id),
+                codes[event.event],
+                1,
+                event.quantity or 1,
+                time,
+                time,
+            )
+            for _, time, event in own
+        ]
+        request_index = np.array([at for at, _, _ in own], np.int64)
+        newer = RaggedRows(request_index, np.array(rows, stored.rows.dtype))
+        return incremental.update_actions(stored, newer)
 
     @cached_property
     def _views(self) -> RaggedRows:
-        """The requests' own views in the SQL's order, less those that the state already holds."""
-        counted = ("view", "conversion") if self.state.facts.conversions_are_views else ("view",)
-        views = []
-        for request_index, request in enumerate(self.requests):
-            if request.item_id is not None:
-                views.append(
-                    (
-                        request_index,
-                        int(self.timestamp[request_index]),
-                        NO_SESSION,
-                        request.item_id,
-                        0,
-                    )
-                )
-            if request.events:
-                views += [
-                    (request_index, timestamp, _session(event), event.item_id, _milliseconds(event))
-                    for timestamp, event in self._timed(request_index, request.events)
-                    if event.event in counted
-                ]
-        views.sort()
-        rows = [
-            (self.item_number(item_id), timestamp, session, dwell)
-            for _, timestamp, session, item_id, dwell in views
+        """The requests' own views, less those that the state already holds."""
+        counted = {VIEW.name, CONVERSION.name if self.state.facts.conversions_are_views else None}
+        views = [
+            (at, time, _session(event), event.item_id, round((event.dwell_seconds or 0) * 1000))
+            for at, time, event in self._events
+            if event.event in counted
         ]
-        own = RaggedRows(np.array([view[0] for view in views], np.int64), np.array(rows, VIEW))
+        views += [
+            (at, int(self.timestamp[at]), NO_SESSION, request.item_id, 0)
+            for at, request in enumerate(self.requests)
+            if request.item_id is not None
+        ]
+        own = self._view_rows(views)
         if not views:
             return own
-        return own.where(
-            own.rows["timestamp"] > self._last_stored_view["timestamp"][own.request_index]
-        )
+        known_until = self._last_stored_view["timestamp"][own.request_index]
+        return own.where(own.rows["timestamp"] > known_until)
 
-    def _timed(
-        self, request_index: int, happened: Sequence[Happening]
-    ) -> list[tuple[int, Happening]]:
-        """What happened by the moment asked about. What has no time came just before, in order."""
+    def _view_rows(self, views: list[tuple[int, int, int, str, int]]) -> RaggedRows:
+        """Rows in the SQL's order, from (request index, time, session, item id, dwell)."""
+        views.sort()
+        rows = [(self.number_item(id_), time, visit, ms) for _, time, visit, id_, ms in views]
+        return RaggedRows(np.array([view[0] for view in views], np.int64), np.array(rows, VIEW_ROW))
+
+    def _timed(self, request_index: int, happened: Sequence[Timed]) -> list[tuple[int, Timed]]:
+        """What happened by the request's time. What has no time came just before it, in order."""
         now = int(self.timestamp[request_index])
         timed = [
             (self.state.timestamp(what.timestamp) if what.timestamp else now + before, what)
             for before, what in enumerate(happened, start=-len(happened))
         ]
         return [(timestamp, what) for timestamp, what in timed if timestamp <= now]
+
+
+def _items_named(request: Request) -> list[str]:
+    named = [*(event.item_id for event in request.events), *request.cart, *request.exclude]
+    return [*named, *(request.candidates or ()), *filter(None, [request.item_id])]
 
 
 def _request_time(state: State, request: Request) -> int:
@@ -209,5 +302,5 @@ def _session(event: Event) -> int:
     return text_key(event.session_id) if event.session_id else NO_SESSION
 
 
-def _milliseconds(event: Event) -> int:
-    return round((event.dwell_seconds or 0) * 1000)
+def _first(timed: tuple[int, Search]) -> int:
+    return timed[0]

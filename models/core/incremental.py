@@ -1,28 +1,27 @@
-"""Adds a request's newer views to its user's stored state, as the SQL would have counted them."""
+"""Adds a request's newer events to its user's stored rows, as the SQL would have counted them."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from okaeri.models.core.ragged import Flags, Ints, Rows, heads, pair, place, running_count, sorting
-from okaeri.models.core.state import HISTORY_LENGTH, VISIT_GAP, State
+from okaeri.models.core.ragged import (
+    Ints,
+    RaggedRows,
+    Rows,
+    find,
+    heads,
+    pair,
+    place,
+    running_count,
+    sorting,
+)
+from okaeri.models.core.state import HISTORY_LENGTH, RECENT_VISITS, VISIT_GAP, State
 from okaeri.models.storage.tables import DAY, NEVER
 
 NO_SESSION = 0
-VIEW = np.dtype([("item", "i8"), ("timestamp", "i8"), ("session", "i8"), ("dwell", "i8")])
-_LONGEST_HEAT = 30
-"""Half-lives after the cut at which a view's heat stops growing, so that it stays finite."""
-
-
-class RaggedRows(NamedTuple):
-    """Rows, grouped by the request that each belongs to."""
-
-    request_index: Ints
-    rows: Rows
-
-    def where(self, chosen: Ints | Flags) -> "RaggedRows":
-        at = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return RaggedRows(self.request_index[at], self.rows.take(at))
+VIEW_ROW = np.dtype([("item", "i8"), ("timestamp", "i8"), ("session", "i8"), ("dwell", "i8")])
+_MOST_HALF_LIVES = 30
+"""A view's weight doubles with each half-life after the cut. This keeps it finite."""
 
 
 def last_views(history: RaggedRows, size: int) -> Rows:
@@ -34,76 +33,108 @@ def last_views(history: RaggedRows, size: int) -> Rows:
     return last
 
 
-def fold_history(history: RaggedRows, views: RaggedRows) -> RaggedRows:
+def update_history(history: RaggedRows, views: RaggedRows) -> RaggedRows:
     """The latest views, newest first. `views` are in time order, and later than those stored."""
-    newer = np.zeros(len(views.request_index), history.rows.dtype)
+    newer = np.zeros(len(views.rows), history.rows.dtype)
     for name in ("item", "timestamp", "session"):
         newer[name] = views.rows[name][::-1]
-    both = _joined(RaggedRows(views.request_index[::-1], newer), history)
-    both = both.where(both.request_index.argsort(kind="stable"))
-    return both.where(place(both.request_index) < HISTORY_LENGTH)
+    return merge_histories(RaggedRows(views.request_index[::-1], newer).joined(history))
 
 
-def fold_profile(state: State, profile: RaggedRows, last: Rows, views: RaggedRows) -> RaggedRows:
-    """Each new view becomes a profile row of its own, and the rows of one item are then summed."""
+def merge_histories(views: RaggedRows) -> RaggedRows:
+    """Each request's latest views, newest first, from rows in any order."""
+    views = views.where(np.lexsort((-views.rows["timestamp"], views.request_index)))
+    return views.where(place(views.request_index) < HISTORY_LENGTH)
+
+
+def update_profile(state: State, profile: RaggedRows, last: Rows, views: RaggedRows) -> RaggedRows:
+    """The profile with these views. Each becomes a row, and an item's rows are then summed."""
     request_index, fresh = views
     first = heads(request_index)
-    item_before, moment_before, session_before = (
+    item_before, time_before, session_before = (
         np.where(first, last[name][request_index], np.roll(fresh[name], 1))
         for name in ("item", "timestamp", "session")
     )
-    gap = fresh["timestamp"] - moment_before
+    gap = fresh["timestamp"] - time_before
     both_named = (fresh["session"] != NO_SESSION) & (session_before != NO_SESSION)
     opens_visit = np.where(both_named, fresh["session"] != session_before, gap > VISIT_GAP)
     half_lives = (fresh["timestamp"] - state.cut) / (state.facts.decay_half_life_days * DAY)
+    new_visits = np.bincount(request_index, opens_visit, len(last)).astype(np.int64)
+    visits_ago = new_visits[request_index] - running_count(request_index, opens_visit)
 
     added = np.zeros(len(request_index), profile.rows.dtype)
     added["item"], added["views"], added["sessions"] = fresh["item"], 1, 1
     added["first_at"] = added["last_at"] = fresh["timestamp"]
-    added["decayed_views"] = 2 ** np.minimum(half_lives, _LONGEST_HEAT)
-    # Visits count on from the stored latest, which is 1: newer ones are 0, -1 and so on.
-    added["session_order"] = 1 - running_count(request_index, opens_visit)
+    added["decayed_views"] = 2 ** np.minimum(half_lives, _MOST_HALF_LIVES)
+    added["session_order"], added["recent_visits"] = visits_ago + 1, _shifted(1, visits_ago)
     if state.facts.has_dwell:
         added["dwell"] = fresh["dwell"]
 
-    both = _joined(profile, RaggedRows(request_index, added))
-    pairs = pair(both.request_index, both.rows["item"])
-    order = sorting(pairs)
-    pairs, merged = pairs[order], _sum_by_item(pairs[order], both.where(order))
+    both = profile.joined(RaggedRows(request_index, added))
+    stored, later_visits = both.rows[: len(profile.rows)], new_visits[profile.request_index]
+    stored["session_order"] += later_visits
+    stored["recent_visits"] = _shifted(stored["recent_visits"], later_visits)
+    merged = _sum_by_item(both)
     if not state.facts.has_dwell:
         stayed_on = pair(request_index, item_before)[~opens_visit]
-        at = pairs[heads(pairs)].searchsorted(stayed_on)
+        at = merged.pairs.searchsorted(stayed_on)
         np.add.at(merged.rows["dwell"], at, gap[~opens_visit] // 1000)
-    return _renumbered(merged)
+    return _latest_first(merged)
 
 
-def _joined(first: RaggedRows, second: RaggedRows) -> RaggedRows:
-    # As opaque records, which NumPy copies whole and so much faster than field by field.
-    layout = first.rows.dtype
-    rows = np.concatenate([part.rows.view(f"V{layout.itemsize}") for part in (first, second)])
-    return RaggedRows(
-        np.concatenate([first.request_index, second.request_index]), rows.view(layout)
-    )
+def merge_profiles(profiles: RaggedRows) -> RaggedRows:
+    """One row for each request and item, from the profiles of several ids of one person."""
+    return _latest_first(_sum_by_item(profiles))
 
 
-def _sum_by_item(pairs: Ints, both: RaggedRows) -> RaggedRows:
-    rows, first = both.rows, heads(pairs)
-    rows["sessions"][~first & ~heads(rows["session_order"])] = 0
-    starts = np.flatnonzero(first)
-    merged = both.where(starts)
-    for name in ("views", "sessions", "dwell", "decayed_views"):
-        merged.rows[name] = np.add.reduceat(rows[name], starts)
-    merged.rows["last_at"] = np.maximum.reduceat(rows["last_at"], starts)
-    merged.rows["session_order"] = np.minimum.reduceat(rows["session_order"], starts)
+def update_actions(stored: RaggedRows, newer: RaggedRows) -> RaggedRows:
+    """One row for each request, item and kind. A row no newer than the stored one is in it."""
+    stored = _sum_actions(stored)
+    at, found = find(_action_keys(stored), _action_keys(newer))
+    known_until = np.where(found, np.append(stored.rows["last_at"], NEVER)[at], NEVER)
+    return _sum_actions(stored.joined(newer.where(newer.rows["last_at"] > known_until)))
+
+
+def _action_keys(actions: RaggedRows) -> Ints:
+    return actions.pairs << 8 | actions.rows["kind"]
+
+
+def _sum_actions(actions: RaggedRows) -> RaggedRows:
+    keys = _action_keys(actions)
+    order = sorting(keys)
+    rules = {"count": np.add, "quantity": np.add, "first_at": np.minimum, "last_at": np.maximum}
+    return _reduced(actions.where(order), keys[order], rules)
+
+
+def _sum_by_item(profile: RaggedRows) -> RaggedRows:
+    profile = profile.where(sorting(profile.pairs))
+    pairs = profile.pairs
+    profile.rows["sessions"][~heads(pairs) & ~heads(profile.rows["session_order"])] = 0
+    rules = dict.fromkeys(("views", "sessions", "dwell", "decayed_views"), np.add) | {
+        "first_at": np.minimum,
+        "last_at": np.maximum,
+        "session_order": np.minimum,
+        "recent_visits": np.bitwise_or,
+    }
+    return _reduced(profile, pairs, rules)
+
+
+def _reduced(ragged: RaggedRows, sorted_keys: Ints, rules: dict[str, Any]) -> RaggedRows:
+    """One row for each key, with each named field reduced by its rule."""
+    starts = np.flatnonzero(heads(sorted_keys))
+    merged = ragged.where(starts)
+    for name, rule in rules.items():
+        merged.rows[name] = rule.reduceat(ragged.rows[name], starts)
     return merged
 
 
-def _renumbered(profile: RaggedRows) -> RaggedRows:
-    request_index, rows = profile.where(
-        np.lexsort((-profile.rows["last_at"], profile.request_index))
-    )
-    first = heads(request_index)
-    rows["view_order"] = running_count(request_index, first | heads(rows["last_at"]))
-    latest_visit = np.minimum.reduceat(rows["session_order"], np.flatnonzero(first))
-    rows["session_order"] += 1 - latest_visit[first.cumsum() - 1]
+def _latest_first(profile: RaggedRows) -> RaggedRows:
+    order = np.lexsort((-profile.rows["last_at"], profile.request_index))
+    request_index, rows = profile.where(order)
+    rows["view_order"] = running_count(request_index, heads(request_index) | heads(rows["last_at"]))
     return RaggedRows(request_index, rows)
+
+
+def _shifted(bits: Ints | int, visits: Ints) -> Ints:
+    """The bits of `recent_visits`, after this many more visits."""
+    return np.left_shift(bits, np.minimum(visits, RECENT_VISITS)) & (1 << RECENT_VISITS) - 1

@@ -1,4 +1,4 @@
-"""What every model is."""
+"""The base classes of everything that learns from a log."""
 
 from __future__ import annotations
 
@@ -15,30 +15,49 @@ from okaeri.models.core.variant import ONLY
 if TYPE_CHECKING:
     from okaeri.sql import Database
 
-Parts = Mapping[str, Path]
+Artifacts = Mapping[str, Path]
 """The folders that a fit made, by name."""
 
 
-class Model(ABC):
-    """A model offers items. The Recommender applies every filter, and cuts the list to length."""
+class Component:
+    """What models and retrievers share: they may learn, and are opened with a version's files."""
 
     name: ClassVar[str]
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The models that it uses. It finds them in `self.needed`."""
+
+    def __init__(
+        self, artifacts: Artifacts, state: State, catalogue: ItemCatalogue, variant: str
+    ) -> None:
+        self.artifacts, self.state, self.catalogue = artifacts, state, catalogue
+        self.variant = variant
+        self.needed: dict[str, Any] = {}
+
+    @staticmethod
+    def learn(past: Database, folder: Path) -> None:
+        """Write what is learned from the past into `folder`, which becomes `self.folder`."""
+
+    @classmethod
+    def learns(cls) -> bool:
+        """Whether the class has a `learn` of its own."""
+        return cls.learn is not Component.learn
+
+    @property
+    def folder(self) -> Path:
+        return self.artifacts[self.name]
+
+
+class Model(Component, ABC):
+    """Scores items for requests. The Recommender applies the filters and cuts the lists."""
+
+    description: ClassVar[str] = ""
+    """One plain sentence for reports."""
     variants: ClassVar[tuple[str, ...]] = (ONLY,)
     """The default first."""
-    needs: ClassVar[tuple[str, ...]] = ()
-    """Models that are trained along with this one, and that it finds in `self.needed`."""
     baseline: ClassVar[bool] = False
     batch_size: ClassVar[int] = 2_000
     """How many requests to answer at once."""
 
-    def __init__(self, parts: Parts, state: State, catalogue: ItemCatalogue, variant: str) -> None:
-        self.parts, self.state, self.catalogue, self.variant = parts, state, catalogue, variant
-        self.needed: dict[str, Any] = {}
-
-    @staticmethod  # noqa: B027
-    def learn(past: Database, folder: Path) -> None:
-        """Optional. Fill a folder, which the model then finds as `self.parts[self.name]`."""
-
     @abstractmethod
     def steps(self) -> Sequence[Step]:
-        """End with `sources.popular`, and lists are always full."""
+        """The steps that fill a list, in order. Popular items fill any slots that remain."""

@@ -1,9 +1,11 @@
-"""Array operations on rows that are grouped by an `owner`, the index of a request in its batch.
+"""Array operations on rows that are grouped by `request_index`, a request's place in its batch.
 
 Sorts are stable and sums run in row order, so one request's result never depends on the others.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +16,37 @@ Flags = NDArray[np.bool_]
 Rows = NDArray[np.void]
 
 
+class RaggedRows(NamedTuple):
+    """Records with a field `item`, grouped by the request that each belongs to."""
+
+    request_index: Ints
+    rows: Rows
+
+    @property
+    def pairs(self) -> Ints:
+        return pair(self.request_index, self.rows["item"])
+
+    def where(self, chosen: Ints | Flags) -> RaggedRows:
+        at = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return RaggedRows(self.request_index[at], self.rows.take(at))
+
+    def joined(self, other: RaggedRows) -> RaggedRows:
+        """These rows, then the others. They are no longer grouped."""
+        # As opaque records, which NumPy copies whole and so much faster than field by field.
+        layout = self.rows.dtype
+        rows = np.concatenate([one.rows.view(f"V{layout.itemsize}") for one in (self, other)])
+        return RaggedRows(np.append(self.request_index, other.request_index), rows.view(layout))
+
+
 def pair(request_index: Ints, item: Ints) -> Ints:
-    """One sortable number for each (owner, item)."""
+    """One sortable number for each (request_index, item)."""
     pairs = np.left_shift(request_index, 32, dtype=np.int64)
     pairs |= item
     return pairs
 
 
 def unpair(pairs: Ints) -> tuple[Ints, Ints]:
+    """The request index and the item of each pair."""
     return pairs >> 32, pairs & 0xFFFFFFFF
 
 
@@ -40,13 +65,13 @@ def heads(keys: Ints) -> Flags:
 
 
 def place(request_index: Ints) -> Ints:
-    """Each row's position among its owner's rows, from 0."""
+    """Each row's position among its request's rows, from 0."""
     counts = np.bincount(request_index)
     return np.arange(len(request_index)) - (counts.cumsum() - counts)[request_index]
 
 
 def running_count(request_index: Ints, flags: Flags) -> Ints:
-    """How many of the owner's flags are set, up to and including each row."""
+    """How many of the request's flags are set, up to and including each row."""
     counts = np.bincount(request_index, flags).astype(np.int64)
     return flags.cumsum() - (counts.cumsum() - counts)[request_index]
 
@@ -65,7 +90,7 @@ def sorting(keys: Ints) -> Ints:
 
 
 def best_first(request_index: Ints, *scores: Floats | Ints) -> Ints:
-    """The order that groups rows by owner, highest score first. Later scores break ties."""
+    """The order that groups rows by request, highest score first. Later scores break ties."""
     order = np.arange(len(request_index))
     for score in reversed(scores):
         order = order[sorting(pair(request_index, _descending(score))[order])]
@@ -73,7 +98,7 @@ def best_first(request_index: Ints, *scores: Floats | Ints) -> Ints:
 
 
 def leading(request_index: Ints, score: Floats, most: int) -> Flags:
-    """Whether each row is among its owner's `most` best, or ties with one that is."""
+    """Whether each row is among its request's `most` best, or ties with one that is."""
     keys, counts = pair(request_index, _descending(score)), np.bincount(request_index)
     last = counts.cumsum() - 1 - np.maximum(counts - most, 0)
     return keys <= np.sort(keys)[last][request_index]
@@ -102,4 +127,11 @@ def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:
 
 
 def among(sorted_keys: Ints, wanted: Ints) -> Flags:
+    """Whether each wanted key is there."""
     return find(sorted_keys, wanted)[1]
+
+
+def values_at(sorted_keys: Ints, values: Floats, wanted: Ints) -> Floats:
+    """The value of each wanted key, or 0 where there is none."""
+    at, found = find(sorted_keys, wanted)
+    return (np.append(values, 0)[at] * found).astype(np.float32)

@@ -1,35 +1,41 @@
-"""Why an item is in a list."""
+"""Why an item is in a list. A retriever declares its own reason, and the shared ones are here."""
 
-from enum import IntEnum
+from __future__ import annotations
 
+from dataclasses import dataclass, field
 
-class Reason(IntEnum):
-    SEEN = 0
-    COVIEWED = 1
-    OPENED_NEXT = 2
-    NETWORK = 3
-    SAME_QUERY = 4
-    SIMILAR_QUERY = 5
-    AREA = 6
-    POPULAR = 7
-    NEW = 8
-    REQUESTED = 9
-
-    @property
-    def label(self) -> str:
-        """The name of the step or source in reports."""
-        return self.name.lower().replace("_", " ")
+_DECLARED: list[Reason] = []
 
 
-SENTENCES = {
-    Reason.SEEN: "you viewed this before",
-    Reason.COVIEWED: "often viewed together with items you viewed",
-    Reason.OPENED_NEXT: "often opened after what you viewed last",
-    Reason.NETWORK: "chosen by visitors like you",
-    Reason.SAME_QUERY: "often opened after the same search",
-    Reason.SIMILAR_QUERY: "often opened after similar searches",
-    Reason.AREA: "popular in an area you searched",
-    Reason.POPULAR: "popular this week",
-    Reason.NEW: "new in the catalogue",
-    Reason.REQUESTED: "one of the given candidates",
-}
+@dataclass(frozen=True)
+class Reason:
+    label: str
+    """Its name in reports."""
+    sentence: str
+    sentence_with_item: str = ""
+    """Used when one item is behind the reason. That item's title stands for `{}`."""
+    code: int = field(init=False)
+    """Stands for it in arrays. It is valid in this process alone, and is never stored."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "code", len(_DECLARED))
+        _DECLARED.append(self)
+
+    def text(self, title: str | None) -> str:
+        """The words for a visitor, given the title of the item behind the reason, if any."""
+        if title is None or not self.sentence_with_item:
+            return self.sentence
+        return self.sentence_with_item.replace("{}", title)
+
+
+def reason_of(code: int) -> Reason:
+    return _DECLARED[code]
+
+
+SEEN = Reason("seen", "you viewed this before")
+BOUGHT = Reason("bought", "you bought this before")
+POPULAR = Reason("popular", "popular this week")
+NEW = Reason("new", "new in the catalogue")
+AVAILABLE = Reason("available", "also in the catalogue")
+REQUESTED = Reason("requested", "one of the given candidates")
+PINNED = Reason("pinned", "chosen by the site")

@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
 from okaeri.clock import wall_clock
-from okaeri.models.core.ragged import Rows
-from okaeri.models.storage.tables import MINUTE, Table
+from okaeri.events import KINDS, VIEW
+from okaeri.models.core.ragged import Ints, Rows
+from okaeri.models.storage.tables import MINUTE, Table, read_arrow
 
 HISTORY_LENGTH = 10
+MOST_SEARCHES = 100
+"""Only a user's latest searches count."""
+RECENT_VISITS = 32
+"""A profile row has a bit for each of this many of its user's latest visits."""
 VISIT_GAP = 30 * MINUTE
+ACTION_KINDS = tuple(kind for kind in KINDS.values() if kind.learned_from and kind != VIEW)
+"""The kinds of event in the table `actions`."""
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def microseconds(timestamp: datetime | date) -> int:
-    if not isinstance(timestamp, datetime):
-        timestamp = datetime(timestamp.year, timestamp.month, timestamp.day)
-    return (timestamp - _EPOCH) // _MICROSECOND
-
-
-def read_arrow(path: Path) -> pa.Table:
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+def microseconds(time: datetime | date) -> int:
+    """The time as the arrays hold it."""
+    if not isinstance(time, datetime):
+        time = datetime(time.year, time.month, time.day)
+    return (time - _EPOCH) // _MICROSECOND
 
 
 class Facts(BaseModel, frozen=True):
-    """What must be known to read a request as training read the log."""
+    """What is needed to read a request in the way that training read the log."""
 
     as_of: date
     timezone: str
@@ -40,8 +46,15 @@ class Facts(BaseModel, frozen=True):
     """Whether the log states dwell. If not, dwell is the time to the visit's next view."""
     conversions_are_views: bool
     """Whether the log has purchases alone."""
+    has_orders: bool
+    """Whether the log has purchases. If not, visits stand in for orders."""
     decay_half_life_days: float
     areas: tuple[str, ...]
+    action_kinds: tuple[str, ...]
+    """The name for each code in the column `kind` of `actions`."""
+    events_until: datetime
+    """The time of the newest event that the exports held."""
+    searches_until: datetime
 
     @classmethod
     def read(cls, folder: Path) -> Facts:
@@ -52,29 +65,73 @@ class Facts(BaseModel, frozen=True):
 
 
 class State:
-    """Users and items are numbered in the order of their ids. Tables bear their SQL file's name."""
+    """The stored tables, named as their SQL files. Users and items are numbered in order of id."""
 
     def __init__(self, folder: Path) -> None:
         self.facts = Facts.read(folder)
         self.cut = microseconds(self.facts.as_of)
         self.users = read_arrow(folder / "users.arrow")
         self.items = read_arrow(folder / "items.arrow")
-        self.user_ids: pa.Array = self.users["user_id"].chunk(0)
+        self.user_ids: pa.Array = _column(self.users, "user_id")
         self.profile = Table(folder / "profile")
         self.history = Table(folder / "history")
-        self.purchases = Table(folder / "purchases")
+        self.actions = Table(folder / "actions")
         self.searched_areas = Table(folder / "searched_areas")
         self.coviews = Table(folder / "coviews")
         self.area_popularity = Table(folder / "area_popularity")
         self.popularity: Rows = Table(folder / "popularity").rows
         """A row for each item, and a last one that stands for every item that is newer."""
+        kinds = dict.fromkeys([*self.facts.action_kinds, *(kind.name for kind in ACTION_KINDS)])
+        self.kind_codes = {name: code for code, name in enumerate(kinds)}
+        links = read_arrow(folder / "links.arrow")
+        self._links = {name: _column(links, name) for name in links.column_names}
+
+    @cached_property
+    def by_newcomers(self) -> Ints:
+        """The items that have had first-time visitors lately, those with the most first."""
+        newcomers = self.popularity["newcomers"]
+        return np.argsort(-newcomers, kind="stable")[: np.count_nonzero(newcomers)]
 
     def timestamp(self, time: datetime) -> int:
         return microseconds(wall_clock(time, self.facts.timezone))
 
     def user_number(self, user_id: str | None) -> int:
-        """-1 for a new visitor or a guest."""
-        if user_id is None:
-            return -1
-        at = bisect_left(self.user_ids, user_id, key=pa.LargeStringScalar.as_py)
-        return at if at < len(self.user_ids) and self.user_ids[at].as_py() == user_id else -1
+        """The number of the person with this login or cookie; -1 for a new visitor or a guest."""
+        rows = _rows_with(self.user_ids, self.person(user_id)) if user_id else ()
+        return rows[0] if rows else -1
+
+    def stored_users(self, user_id: str | None, anonymous_id: str | None) -> tuple[int, int]:
+        """The numbers of a request's user, and of a cookie that this request is first to link."""
+        if not (user_id and anonymous_id) or self.logins_of(anonymous_id):
+            return self.user_number(user_id or anonymous_id), -1
+        login, cookie = self.user_number(user_id), self.user_number(anonymous_id)
+        return (cookie, -1) if login in (-1, cookie) else (login, cookie)
+
+    def person(self, visitor_id: str) -> str:
+        """The login of a cookie that has exactly one. Any other id stands for itself."""
+        logins = self.logins_of(visitor_id)
+        return logins[0] if len(logins) == 1 else visitor_id
+
+    def logins_of(self, cookie: str) -> list[str]:
+        rows = _rows_with(self._links["anonymous_id"], cookie)
+        return [self._links["user_id"][row].as_py() for row in rows]
+
+    def cookies_of(self, login: str) -> list[str]:
+        """The cookies that have this login and no other."""
+        rows = _rows_with(self._links["sorted_user_id"], login)
+        cookies = (self._links["its_anonymous_id"][row].as_py() for row in rows)
+        return [cookie for cookie in cookies if self.person(cookie) == login]
+
+
+def _column(table: pa.Table, name: str) -> pa.Array:
+    return table[name].chunk(0) if table[name].num_chunks else table[name].combine_chunks()
+
+
+def _rows_with(sorted_ids: pa.Array, wanted: str) -> range:
+    text, size = pa.LargeStringScalar.as_py, len(sorted_ids)
+    first = bisect_left(sorted_ids, wanted, key=text)
+    if first == size or text(sorted_ids[first]) != wanted:
+        return range(0)
+    if first + 1 == size or text(sorted_ids[first + 1]) != wanted:
+        return range(first, first + 1)
+    return range(first, bisect_right(sorted_ids, wanted, first, key=text))

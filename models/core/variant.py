@@ -18,6 +18,6 @@ class ModelVariant(NamedTuple):
         return self.model if self.variant == ONLY else f"{self.model}:{self.variant}"
 
     @property
-    def part(self) -> str:
+    def artifact(self) -> str:
         """The name of the folder that holds what this variant alone has learned."""
         return f"{self.model}-{self.variant}"

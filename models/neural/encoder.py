@@ -4,7 +4,6 @@ The arithmetic is written once, for whichever array library `xp` is: PyTorch lea
 and NumPy serves them.
 """
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,6 @@ LONGEST_QUERY = 32
 END, UNKNOWN, FIRST_CHARACTER = 0, 1, 2
 
 _QUERIES_AT_ONCE = 200
-
-
-def normalise(query: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
 
 
 def code_points(queries: Sequence[str]) -> Ints:

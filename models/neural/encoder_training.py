@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,10 +14,8 @@ from okaeri.models.core.ragged import Ints
 from okaeri.models.neural import encoder
 from okaeri.models.neural.encoder import END, FIRST_CHARACTER, WIDTH
 from okaeri.models.neural.training import Learner, Shapes, batches, fit
-from okaeri.models.neural.weights import Weights
+from okaeri.models.neural.weights import CurveLabel, Weights
 from okaeri.settings.models import Neural
-
-log = logging.getLogger(__name__)
 
 _ALPHABET = 3_000
 _CHARACTER_WIDTH = 48
@@ -81,9 +78,6 @@ class _EncoderLearner(Learner):
             logits = self.logit_scale * vectors[turn.rows[:, 0]] @ choices.T
         return self.record(f"{turn.loss}_loss", cross_entropy(logits, targets))
 
-    def on_train_epoch_end(self) -> None:
-        log.info("  epoch %d of %d", self.current_epoch + 1, self.trainer.max_epochs)
-
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters(), fused=True)
         steps = int(self.trainer.estimated_stepping_batches)
@@ -94,7 +88,12 @@ class _EncoderLearner(Learner):
 
 
 def train_encoder(
-    queries: Sequence[str], next_queries: Ints, opened_items: Ints, settings: Neural, seed: int
+    queries: Sequence[str],
+    next_queries: Ints,
+    opened_items: Ints,
+    settings: Neural,
+    seed: int,
+    label: CurveLabel,
 ) -> tuple[Weights, dict[str, list[float]]]:
     """Weights and loss curves, from rows of (query, next query) and of (query, item opened)."""
     points = encoder.code_points(queries)
@@ -120,7 +119,7 @@ def train_encoder(
     heads: Shapes = {"to_character": ((WIDTH, letters), 0.01), "item": ((items, WIDTH), 0.1)}
     losses = [f"{loss}_loss" for loss in examples]
     epochs = min(_EPOCHS, settings.max_epochs)
-    learner = _EncoderLearner(shapes | heads, losses, epochs, seed)
+    learner = _EncoderLearner(shapes | heads, losses, epochs, seed, label)
     learner.logit_scale = 10 if settings.recipe == "default" else 1
 
     # Few distinct queries are soon learned, however often they were typed.

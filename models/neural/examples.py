@@ -24,7 +24,7 @@ _NEGATIVES = 512
 
 
 class Examples(NamedTuple):
-    """Oldest first."""
+    """The views to predict, oldest first."""
 
     user: Ints
     timestamp: Ints
@@ -66,7 +66,7 @@ class TrainingBatch(NamedTuple):
 
 @dataclass
 class NextItemDataset:
-    """Both variants are taught from the same batches; one is also shown the searches."""
+    """Makes training batches. Both variants get the same ones, and one gets the searches too."""
 
     examples: Examples
     state: State
@@ -79,7 +79,11 @@ class NextItemDataset:
 
     def __post_init__(self) -> None:
         examples, items = self.examples, len(self.state.items)
-        age = (self.state.cut - examples.timestamp) / _HALF_LIFE
+        # A window that was widened for a large catalogue must not decay to nothing.
+        half_life = max(
+            _HALF_LIFE, np.ptp(examples.timestamp) * len(examples.user) // MOST_EXAMPLES
+        )
+        age = (self.state.cut - examples.timestamp) / half_life
         self.weight = np.ones(len(age)) if self.as_published else 0.5 ** (age - age.min())
         self.weight /= self.weight.mean()
 
@@ -106,11 +110,11 @@ class NextItemDataset:
         self.log_share, self._cumulative = np.log(share), share.cumsum()
 
     def prior(self, items: Ints) -> Floats:
-        """Where an item's score starts. By default the trend gives that instead."""
+        """Each item's starting score in the paper's recipe. By default it is 0, for the trend."""
         return self.log_share[items] * self.as_published
 
     def _mean_vector(self) -> Floats:
-        """Over the training users who have searches, each at their last example."""
+        """The mean search vector of the training users who have one, at their last example."""
         total, users = np.zeros(2 * WIDTH), 0
         lasts = len(self._user_row) - 1 - np.unique(self._user_row[::-1], return_index=True)[1]
         for at in np.array_split(lasts, 1 + len(lasts) // 5_000) if self.searches else ():
@@ -148,7 +152,7 @@ class NextItemDataset:
         )
 
     def _choices(self, target: Ints) -> tuple[Ints, Floats]:
-        """Every item of a small catalogue; else the targets, and negatives drawn by their share."""
+        """The items in the softmax: all of a small catalogue, or else targets and a sample."""
         if len(self.log_share) <= _FULL_SOFTMAX_ITEMS:
             return np.arange(len(self.log_share)), np.zeros(len(self.log_share))
         drawn = self._cumulative[:-1].searchsorted(self._random.random(_NEGATIVES))

@@ -8,51 +8,40 @@ from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
 from okaeri.models.core.ragged import Floats, Ints, find, place
 from okaeri.models.core.reasons import Reason
-from okaeri.models.core.state import HISTORY_LENGTH
+from okaeri.models.neural.network import UserEmbeddings, score_items
 from okaeri.models.neural.weights import Weights
 
+NETWORK = Reason("network", "chosen by visitors like you")
 # Scores are made in blocks that stay in the processor's cache.
 _ITEMS_AT_ONCE = 4_096
-_REQUESTS_AT_ONCE = 128
+REQUESTS_AT_ONCE = 128
 
 
-class UserEmbeddings(NamedTuple):
-    """What the hidden layer made of each request."""
-
-    vector: Floats
-    history: Ints
-    bonus: Floats
-
-
-class _Block(NamedTuple):
-    """Some sorted items, with their weights side by side."""
+class ItemBlock(NamedTuple):
+    """Some sorted items, with their vectors as columns."""
 
     items: Ints
     vectors: Floats
     bias: Floats
 
-    def logits(self, embeddings: UserEmbeddings) -> Floats:
-        logits = embeddings.vector @ self.vectors
-        logits += self.bias
-        column, found = find(self.items, embeddings.history.ravel())
-        row = np.flatnonzero(found) // HISTORY_LENGTH
-        logits[row, column[found]] += embeddings.bonus.ravel()[found]
-        return logits
+    @classmethod
+    def of(cls, weights: Weights, items: Ints) -> "ItemBlock":
+        vectors = weights["item_vector"].take(items, axis=0, mode="clip")
+        # Items that the network cannot tell apart must still come in one order.
+        bias = weights["item_bias"].take(items, mode="clip") - 1e-12 * items.clip(max=1 << 24)
+        return cls(items, vectors.T, bias)
+
+    def logits(self, users: UserEmbeddings) -> Floats:
+        column, found = find(self.items, users.history.ravel())
+        columns = np.where(found, column, -1).reshape(users.history.shape)
+        return score_items(np, users, self.vectors, self.bias, columns)
 
 
 class ItemIndex:
     def __init__(self, weights: Weights, items: Ints) -> None:
-        """`items` must be sorted."""
+        """Index these items, which must be sorted."""
         blocks = (items[at : at + _ITEMS_AT_ONCE] for at in range(0, len(items), _ITEMS_AT_ONCE))
-        self._blocks = [
-            _Block(
-                some,
-                np.ascontiguousarray(weights["item_vector"][some].T),
-                # Items that the network cannot tell apart must still come in one order.
-                weights["item_bias"][some] - 1e-12 * some,
-            )
-            for some in blocks
-        ]
+        self._blocks = [ItemBlock.of(weights, some) for some in blocks]
 
     def best(
         self, embeddings: UserEmbeddings, eligible: Eligibility, most: int
@@ -60,9 +49,9 @@ class ItemIndex:
         """Each request's likeliest eligible items, and the log of its softmax's denominator."""
         size = len(embeddings.vector)
         all_scored, log_total = [], np.zeros(size)
-        for start in range(0, size if self._blocks else 0, _REQUESTS_AT_ONCE):
-            request_indexes = slice(start, min(start + _REQUESTS_AT_ONCE, size))
-            some = UserEmbeddings._make(column[request_indexes] for column in embeddings)
+        for start in range(0, size if self._blocks else 0, REQUESTS_AT_ONCE):
+            request_indexes = slice(start, min(start + REQUESTS_AT_ONCE, size))
+            some = embeddings.where(request_indexes)
             scored, log_total[request_indexes] = self._contenders(
                 some, request_indexes, eligible, most
             )
@@ -88,14 +77,12 @@ class ItemIndex:
             # Not `>=`, which would hide a NaN from the gate.
             row, column = np.divmod(np.flatnonzero(~below), len(block.items))
             item, logit = block.items[column], logits[row, column]
-            all_scored.append(
-                ScoredItems.of(request_indexes.start + row, item, logit, Reason.NETWORK)
-            )
+            all_scored.append(ScoredItems.of(request_indexes.start + row, item, logit, NETWORK))
         return ScoredItems.joined(all_scored), np.logaddexp.reduce(log_totals, dtype=float)
 
 
 def _log_sum_exp(logits: Floats) -> Floats:
-    """In place and in single precision, where SciPy's would take most of a request's time."""
+    """Each row's log-sum-exp, in single precision. SciPy's would take most of a request's time."""
     shifted = logits.astype(np.float32)
     shifted -= (peak := shifted.max(axis=1, keepdims=True))
     return peak[:, 0] + np.log(np.exp(shifted, out=shifted).sum(axis=1))

@@ -3,7 +3,7 @@
 As in the encoder, the arithmetic serves both PyTorch and NumPy.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,20 @@ class NetworkInputs(NamedTuple):
     search_clock: Any = None
 
 
+class UserEmbeddings(NamedTuple):
+    """The network's output, a row for each example or request."""
+
+    vector: Any
+    """What item vectors are multiplied with."""
+    trend_weight: Any
+    history: Any
+    bonus: Any
+    """What is added to the score of each item in `history`."""
+
+    def where(self, rows: slice) -> "UserEmbeddings":
+        return UserEmbeddings(*(column[rows] for column in self))
+
+
 def clock(timestamp: Ints, last_at: Ints) -> Floats:
     """How lately something happened, on several scales: 1 for just now, 0 for long ago or never."""
     return np.exp(np.maximum((last_at - timestamp)[:, None] / _TIME_SCALES, -30))
@@ -43,7 +57,7 @@ def clock(timestamp: Ints, last_at: Ints) -> Floats:
 def search_inputs(
     searches: Searches, timestamp: Ints, mean_vector: Floats, live: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """The last three fields of a Situation. A user with no searches gets the mean vector."""
+    """The last three NetworkInputs. A user with no searches gets the mean vector."""
     size, latest = len(timestamp), searches.latest
     request_indexes, vectors = searches.request_index[latest], searches.vectors.astype(np.float32)
     pooled = np.tile(mean_vector, (size, 1))
@@ -67,24 +81,24 @@ def bag(table: Any, tokens: Any) -> Any:
 
 
 def forward(
-    xp: Any, weights: Mapping[str, Any], situation: NetworkInputs, history_vectors: Any
-) -> tuple[Any, Any, Any]:
-    """The vector that items are scored against, the weight of their trend, and a bonus for each
-    item of the history.
-
-    The paper's recipe has no weights for the inputs that Okaeri adds, and so skips them.
-    """
-    viewed = situation.history >= 0
+    xp: Any,
+    weights: Mapping[str, Any],
+    given: NetworkInputs,
+    history_vectors: Any,
+    dropout: Callable[[Any], Any] = lambda values: values,
+) -> UserEmbeddings:
+    """Run the hidden layer. The paper's recipe has no weights for the inputs that Okaeri adds."""
+    viewed = given.history >= 0
     history_vectors = history_vectors * viewed[..., None]
     inputs = {
-        "history": history_vectors.sum(1) / viewed.sum(1).clip(min=1)[:, None],
-        "user": bag(weights["user_token"], situation.user_tokens),
-        "search": situation.search,
-        "last_item": history_vectors[:, 0],
-        "item_before": history_vectors[:, 1],
-        "view_clock": situation.view_clock,
-        "last_query": situation.last_query,
-        "search_clock": situation.search_clock,
+        "history": dropout(history_vectors.sum(1) / viewed.sum(1).clip(min=1)[:, None]),
+        "user": bag(weights["user_token"], given.user_tokens),
+        "search": given.search,
+        "last_item": dropout(history_vectors[:, 0]),
+        "item_before": dropout(history_vectors[:, 1]),
+        "view_clock": given.view_clock,
+        "last_query": given.last_query,
+        "search_clock": given.search_clock,
     }
     hidden = weights["hidden_bias"]
     for name, values in inputs.items():
@@ -93,12 +107,34 @@ def forward(
     hidden = hidden.clip(min=0)
     user_vector = hidden @ weights["to_item"]
     if "to_repeat" not in weights:
-        return user_vector, 0 * user_vector[:, :1], 0 * history_vectors[..., 0]
+        return UserEmbeddings(
+            user_vector, 0 * user_vector[:, :1], given.history, 0 * history_vectors[..., 0]
+        )
     # The item on screen is never a target, so it borrows the bonus of the one before.
     by_position = (hidden @ weights["to_repeat"] + weights["repeat_bias"])[:, _BONUS_OF_POSITION]
-    same_item = situation.history[:, :, None] == situation.history[:, None, :]
+    same_item = given.history[:, :, None] == given.history[:, None, :]
     bonus = xp.amax(by_position[:, None, :] - 1e4 * ~same_item, 2) * viewed
-    return user_vector, 1 + 0.1 * hidden @ weights["to_trend"], bonus
+    # An item that was viewed twice gets its bonus once.
+    bonus = bonus * ~xp.tril(same_item, -1).any(2)
+    return UserEmbeddings(user_vector, 1 + 0.1 * hidden @ weights["to_trend"], given.history, bonus)
+
+
+def score_items(
+    xp: Any, users: UserEmbeddings, vectors: Any, bias: Any, history_columns: Any = None
+) -> Any:
+    """The logit of each item for each user. Training and serving both score with this.
+
+    `vectors` has a column for each item, and may have a first axis for the users.
+    `history_columns` says where each item of the history is among them, or -1.
+    """
+    shared = vectors.ndim == 2
+    logits = users.vector @ vectors if shared else (users.vector[:, None] @ vectors)[:, 0]
+    logits += bias
+    if history_columns is not None:
+        has_bonus = (history_columns >= 0) & (users.bonus != 0)
+        row = xp.where(has_bonus)[0]
+        logits[row, history_columns[has_bonus]] += users.bonus[has_bonus]
+    return logits
 
 
 _BONUS_OF_POSITION = [0, *range(HISTORY_LENGTH - 1)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import logging
-from copy import deepcopy
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import embedding
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from torch.nn.functional import dropout, embedding
 
 from okaeri.models.core.state import HISTORY_LENGTH
 from okaeri.models.neural import network
@@ -16,10 +17,8 @@ from okaeri.models.neural.encoder import WIDTH
 from okaeri.models.neural.examples import NextItemDataset, TrainingBatch
 from okaeri.models.neural.network import CLOCK_WIDTH, HIDDEN_WIDTH, ITEM_WIDTH
 from okaeri.models.neural.training import Learner, Shapes, batches, fit
-from okaeri.models.neural.weights import Weights
+from okaeri.models.neural.weights import CurveLabel, Weights
 from okaeri.settings.models import Neural
-
-log = logging.getLogger(__name__)
 
 _LEARNING_RATE = 0.004
 _DECAY_AN_EPOCH = 0.7
@@ -28,8 +27,8 @@ _INPUT_DROPOUT = 0.45
 _LEAST_GAIN = 0.01
 _CLEAR_LOSS = 0.1
 _STEPS_AN_EPOCH = 200
-_FEWEST_STEPS = 1_200
-"""Before these, a stall in the validation loss is mostly chance."""
+_MANY_EXAMPLES = 40_000
+"""With fewer, one epoch's stall in the validation loss is mostly chance."""
 _EXCLUDED = -1e4
 
 
@@ -41,12 +40,14 @@ class _NetworkLearner(Learner):
         bias = batch.prior + embedding(batch.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
         own = history.clip(min=0)
         own_vectors = embedding(own, vectors)
-        shown = own_vectors * self._kept(own_vectors) if self.training else own_vectors
-        user_vector, following, bonus = network.forward(torch, weights, batch.inputs, shown)
+        drop = partial(dropout, p=_INPUT_DROPOUT, training=self.training)
+        users = network.forward(torch, weights, batch.inputs, own_vectors, drop)
 
         # The history's items are always in the softmax, each once; the one on screen never.
-        own_logits = (own_vectors @ user_vector[:, :, None])[:, :, 0] + bias[own] + bonus
-        own_logits = own_logits + following * batch.trend[batch.day[:, None], own]
+        own_bias = (
+            bias[own] + users.bonus + users.trend_weight * batch.trend[batch.day[:, None], own]
+        )
+        own_logits = network.score_items(torch, users, own_vectors.mT, own_bias)
         repeated = (history[:, :, None] == history[:, None, :]).tril(-1).any(2)
         counted = (history >= 0) & ~repeated & (history != history[:, :1])
         own_logits = own_logits.masked_fill(~counted, _EXCLUDED)
@@ -54,9 +55,9 @@ class _NetworkLearner(Learner):
         spare = len(batch.choices)
         column = history.new_full((len(vectors) + 1,), spare)
         column[batch.choices] = torch.arange(spare, device=history.device)
-        offset = bias[batch.choices] - batch.log_inclusion
-        logits = torch.addmm(offset, user_vector, vectors[batch.choices].T)
-        logits = torch.addcmul(logits, following, batch.trend[:, batch.choices][batch.day])
+        trend = batch.trend[:, batch.choices][batch.day]
+        offset = torch.addcmul(bias[batch.choices] - batch.log_inclusion, users.trend_weight, trend)
+        logits = network.score_items(torch, users, vectors[batch.choices].T, offset)
         logits = torch.cat([logits, own_logits[:, :1], own_logits], 1)
         logits.scatter_(1, column[history], _EXCLUDED)
 
@@ -67,29 +68,12 @@ class _NetworkLearner(Learner):
         losses = torch.nn.functional.cross_entropy(logits, answer, reduction="none")
         return (losses * batch.weight).mean() / (1 if self.training else batch.weight.mean())
 
-    def _kept(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Dropout from random bytes. PyTorch's own takes a fifth of a step's time on a CPU."""
-        words = inputs.new_empty(inputs.numel() // 8, dtype=torch.int64).random_(-(2**63), None)
-        kept = words.view(torch.uint8).view(inputs.shape) >= round(256 * _INPUT_DROPOUT)
-        return kept / (1 - _INPUT_DROPOUT)
-
     def training_step(self, batch: TrainingBatch, _: int) -> torch.Tensor:
         return self.record("training_loss", self._loss(batch))
 
     def validation_step(self, batch: TrainingBatch, _: int) -> None:
-        self.record("validation_loss", self._loss(batch))
-
-    def on_train_epoch_end(self) -> None:
-        curves = self.curves()
-        log.info("  epoch %d: loss %.3f", self.current_epoch + 1, curves["training_loss"][-1])
-        losses = curves.get("validation_loss", [0])
-        if losses[-1] == min(losses):
-            self._best = deepcopy(self.weights.state_dict())
-        elif has_overfitted(losses):
-            self.weights.load_state_dict(self._best)
-        steps = max(self.global_step, (self.current_epoch + 1) * _STEPS_AN_EPOCH)
-        stop = has_overfitted(losses) or (steps >= _FEWEST_STEPS and has_stalled(losses))
-        self.trainer.should_stop = self.trainer.strategy.broadcast(stop)
+        loss = self.record("validation_loss", self._loss(batch))
+        self.log("validation_loss", loss, batch_size=1, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
@@ -98,29 +82,36 @@ class _NetworkLearner(Learner):
         return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
 
 
-def has_overfitted(losses: list[float]) -> bool:
-    """Only then is the best epoch kept instead of the last. Of close ones, the later is better."""
-    return losses[-1] > min(losses) + _CLEAR_LOSS
-
-
-def has_stalled(losses: list[float]) -> bool:
-    return losses[-1] > min(losses[:-1], default=losses[-1]) - _LEAST_GAIN
-
-
 def train_network(
-    dataset: NextItemDataset, settings: Neural, seed: int
+    dataset: NextItemDataset, settings: Neural, seed: int, label: CurveLabel
 ) -> tuple[Weights, dict[str, list[float]]]:
-    """Weights and loss curves, after as many epochs as early stopping allows."""
+    """Train until the validation loss stalls, and return the weights and the loss curves."""
     everything = np.arange(len(dataset.weight))
     # The latest examples teach the most, so only a tenth of their tenth is held back.
     held_back = everything[len(everything) - len(everything) // 10 :: 10]
     size = int(np.clip(len(everything) // _STEPS_AN_EPOCH, 64, 1_024))
     losses = ["training_loss", "validation_loss"]
-    learner = _NetworkLearner(_shapes(dataset, settings), losses, settings.max_epochs, seed)
+    learner = _NetworkLearner(_shapes(dataset, settings), losses, settings.max_epochs, seed, label)
     learner.weights["item"].data[0] = 0
     training = batches(np.delete(everything, held_back), dataset, size, shuffle=True)
     validation = batches(held_back, dataset, 1_024) if len(held_back) else None
-    fit(learner, training, validation, settings.max_epochs, settings.devices)
+    with TemporaryDirectory() as folder:
+        best = ModelCheckpoint(folder, monitor="validation_loss", save_weights_only=True)
+        patience = 1 if len(everything) > _MANY_EXAMPLES else 2
+        callbacks = [EarlyStopping("validation_loss", _LEAST_GAIN, patience), best]
+        fit(
+            learner,
+            training,
+            validation,
+            settings.max_epochs,
+            settings.devices,
+            callbacks if validation else [],
+        )
+        curve = learner.curves().get("validation_loss", [0])
+        # Of close epochs the later is better, so the best is taken only after clear overfitting.
+        if curve[-1] > min(curve) + _CLEAR_LOSS:
+            stored = torch.load(best.best_model_path)["state_dict"]
+            learner.load_state_dict(stored | {"loss_sums": learner.loss_sums})
     return _for_serving(learner.arrays(), dataset), learner.curves()
 
 
@@ -148,7 +139,7 @@ def _shapes(dataset: NextItemDataset, settings: Neural) -> Shapes:
 
 
 def _for_serving(weights: Weights, dataset: NextItemDataset) -> Weights:
-    """Each item's own vector and its tokens' are summed once, here. Its trend comes last."""
+    """The weights with one vector for each item: its own plus its tokens', and then its trend."""
     vectors = weights.pop("item")[dataset.item_row]
     for start in range(0, len(vectors), 10_000):
         some = slice(start, start + 10_000)

@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.ragged import Floats, Ints, find, heads, place, spans
-from okaeri.models.neural.encoder import WIDTH, Encoder, normalise
-from okaeri.models.neural.user_vector import MOST_SEARCHES
+from okaeri.models.core.state import MOST_SEARCHES
+from okaeri.models.core.text import normalise
+from okaeri.models.neural.encoder import WIDTH, Encoder
 from okaeri.models.storage.tables import DAY, NEVER, Table, read_array, text_key
 
 
@@ -22,22 +23,22 @@ class Timing(BaseModel, frozen=True):
 
 
 class Searches(NamedTuple):
-    """Grouped by owner, in time order."""
+    """Grouped by request, in time order."""
 
     request_index: Ints
     timestamp: Ints
     query: Ints
     """The query's number, or -1 if training never saw it."""
     vectors: Floats
+    key: Ints
+    """The query's `text_key`."""
 
     def where(self, at: Ints) -> Searches:
-        return Searches(
-            self.request_index[at], self.timestamp[at], self.query[at], self.vectors[at]
-        )
+        return Searches._make(column[at] for column in self)
 
     @property
     def latest(self) -> Ints:
-        """The row of each owner's last search."""
+        """The row of each request's last search."""
         return np.flatnonzero(heads(self.request_index[::-1])[::-1])
 
 
@@ -55,7 +56,7 @@ class SearchLog:
         return Encoder(self._encoder_folder)
 
     def stored(self, user: Ints, timestamp: Ints) -> Searches:
-        """Frozen: all that is stored. Live: the days strictly before each moment."""
+        """The stored searches: all of them when frozen, and those before each time when live."""
         starts, lengths = self._by_user.span(user)
         ends: Ints = starts + lengths
         if self.timing.live:
@@ -66,7 +67,11 @@ class SearchLog:
         request_index, at = spans(starts, ends - starts)
         rows = self._by_user.rows.take(at)
         return Searches(
-            request_index, rows["timestamp"], rows["query"], self.vectors[rows["query"]]
+            request_index,
+            rows["timestamp"],
+            rows["query"],
+            self.vectors[rows["query"]],
+            self.keys[rows["query"]],
         )
 
     def of_batch(self, batch: Batch) -> Searches:
@@ -87,11 +92,10 @@ class SearchLog:
         request_indexes, timestamps, queries = zip(*own, strict=True)
         keys = np.array([text_key(query) for query in queries])
         newer = Searches(
-            np.array(request_indexes), np.array(timestamps), *self._look_up(queries, keys)
+            np.array(request_indexes), np.array(timestamps), *self._look_up(queries, keys), keys
         )
         both = Searches._make(map(np.concatenate, zip(stored, newer, strict=True)))
-        keys = np.concatenate([self.keys[stored.query], keys])
-        order = np.lexsort((keys, both.timestamp, both.request_index))
+        order = np.lexsort((both.key, both.timestamp, both.request_index))
         request_index = both.request_index[order]
         return both.where(
             order[np.bincount(request_index)[request_index] - place(request_index) <= MOST_SEARCHES]
@@ -107,7 +111,7 @@ class SearchLog:
 
 
 def _first_from(times: Ints, low: Ints, high: Ints, timestamp: Ints) -> Ints:
-    """A binary search in every span at once, for the first time that is not before `moment`."""
+    """For every span at once, the position of its first time that is not before `timestamp`."""
     while (unsettled := low < high).any():
         middle = (low + high) // 2
         earlier = times[np.minimum(middle, len(times) - 1)] < timestamp

@@ -4,32 +4,40 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
 from joblib import cpu_count
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, Dataset
 
 from okaeri.errors import OkaeriError
 from okaeri.models.core.ragged import Ints
-from okaeri.models.neural.weights import Weights
+from okaeri.models.neural.weights import CurveLabel, Weights
 
 Shapes = dict[str, tuple[tuple[int, ...], float]]
 """For each weight: its shape, and the spread of its random start."""
 
 
+_ONE_AT_A_TIME = Lock()
+"""PyTorch has one random generator for the process, and one fit uses every core."""
+
+
 class Learner(lightning.LightningModule):
     """Named weights, and loss curves that survive training in other processes."""
 
-    def __init__(self, shapes: Shapes, curves: list[str], epochs: int, seed: int) -> None:
+    def __init__(
+        self, shapes: Shapes, curves: list[str], epochs: int, seed: int, label: CurveLabel
+    ) -> None:
         super().__init__()
-        self._seed, self._curve_names = seed, curves
+        self._seed, self._curve_names, self._label = seed, curves, label
         self.weights: Any = torch.nn.ParameterDict()
         for name, (shape, spread) in shapes.items():
             # Seeded by name, so that a weight which both variants have starts the same in both.
@@ -48,6 +56,19 @@ class Learner(lightning.LightningModule):
         sums[0] += loss.detach()
         sums[1] += 1
         return loss
+
+    def on_train_epoch_end(self) -> None:
+        """Report the epoch's losses, for the terminal and for MLflow's live curves."""
+        losses = {self._label.prefix + name: values[-1] for name, values in self.curves().items()}
+        extra = {
+            "model_variant": self._label.model_variant,
+            "metrics": losses,
+            "epoch": self.current_epoch + 1,
+        }
+        first = next(iter(losses.values()), 0)
+        logging.getLogger("okaeri.curves").info(
+            "  epoch %d: loss %.3f", extra["epoch"], first, extra=extra
+        )
 
     def curves(self) -> dict[str, list[float]]:
         return {
@@ -87,7 +108,7 @@ def _as_tensors(batch: Any) -> Any:
 
 
 class _Processes(DDPStrategy):
-    """They meet through a file. PyTorch's usual way listens on a port of every interface."""
+    """Training processes that meet through a file, since PyTorch would open a public port."""
 
     def __init__(self, meeting: Path) -> None:
         # Plain ddp would run the whole command again in each process.
@@ -113,15 +134,16 @@ def fit(
     validation: DataLoader[int] | None,
     epochs: int,
     devices: int,
+    callbacks: Sequence[lightning.Callback] = (),
 ) -> None:
-    """On GPUs where there are any, and without Lightning's chatter or files."""
+    """Train the learner, on GPUs where there are any, without Lightning's own messages."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     # PyTorch counts the machine's cores, where a container may be allowed fewer.
     torch.set_num_threads(max(1, min(torch.get_num_threads(), cpu_count() // devices)))
     # Deterministic mode would fill every new tensor first, which takes a tenth of the time.
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    with warnings.catch_warnings(), TemporaryDirectory() as scratch:
+    with _ONE_AT_A_TIME, warnings.catch_warnings(), TemporaryDirectory() as scratch:
         warnings.filterwarnings("ignore", module=r"lightning\.")
         trainer = lightning.Trainer(
             max_epochs=epochs,
@@ -130,7 +152,10 @@ def fit(
             strategy=_Processes(Path(scratch, "meeting")) if devices > 1 else "auto",
             deterministic="warn",
             logger=False,
-            enable_checkpointing=False,
+            callbacks=list(callbacks),
+            enable_checkpointing=bool(callbacks),
+            # Left alone, Lightning would take SLURM's variables for orders.
+            plugins=[LightningEnvironment()],
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,

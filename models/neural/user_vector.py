@@ -5,8 +5,6 @@ import numpy as np
 from okaeri.models.core.ragged import Floats, Ints, spans
 
 RUN = 3
-MOST_SEARCHES = 100
-"""Only the latest are pooled."""
 
 
 def pool(vectors: Floats, lengths: Ints) -> Floats:

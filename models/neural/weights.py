@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save
+
+from okaeri.models.core.variant import ModelVariant
 
 Weights = dict[str, NDArray[Any]]
 
@@ -18,16 +20,26 @@ def write_weights(folder: Path, weights: Mapping[str, NDArray[Any]]) -> None:
 
 
 def read_weights(folder: Path) -> Weights:
-    """In double precision. A matrix product's rounding depends on how many rows it has, and in
-    single precision that would let one request change the order of another's list."""
+    """The weights, in double precision.
+
+    A matrix product's rounding depends on how many rows it has. In single precision, that would
+    let one request change the order of another's list.
+    """
     return {
         name: array.astype(np.float64) if array.dtype.kind == "f" else array
         for name, array in load_file(folder / "weights.safetensors").items()
     }
 
 
+class CurveLabel(NamedTuple):
+    """Whose loss curves a fit reports, and what their names begin with."""
+
+    model_variant: ModelVariant
+    prefix: str
+
+
 class Training(BaseModel, frozen=True):
-    """How the weights beside it came about."""
+    """The loss curves of the fit that made the weights."""
 
     curves: dict[str, list[float]]
 

@@ -1,78 +1,129 @@
-"""Candidates from every source, ranked together."""
+"""The default model. It ranks the candidates of all retrievers together."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from okaeri.errors import VersionError
 from okaeri.models.core.batch import Batch
-from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems, Slots, Step
 from okaeri.models.core.model import Model
-from okaeri.models.core.ragged import Floats, Ints
+from okaeri.models.core.ragged import Flags, Floats, Ints, heads, leading
+from okaeri.models.core.reasons import REQUESTED
 from okaeri.models.core.request import Request
-from okaeri.models.core.variant import ModelVariant
 from okaeri.models.neural.model import Neural
-from okaeri.models.ranking.candidates import RetrieverScores, Sources, proposals
-from okaeri.models.ranking.features import CandidateFeatures, build_features
-from okaeri.models.ranking.ranker import Ranker, read_rankers, score_by_fold
-from okaeri.models.retrieval import sources
+from okaeri.models.ranking.candidates import CandidateFeatures, build_features, with_reasons
+from okaeri.models.ranking.priors import prior_weights
+from okaeri.models.ranking.ranker import Ranker, prior_ranker, read_rankers, score_by_group
+from okaeri.models.retrieval.base import Columns, Retriever
 from okaeri.models.revisit.model import Revisit
-from okaeri.models.storage.tables import Table, text_key, write_table
-
-if TYPE_CHECKING:
-    from okaeri.sql import Database
+from okaeri.models.storage.tables import text_key
 
 
 def fold_of(requests: Sequence[Request], folds: int) -> Ints:
+    """The cross-validation fold of each request's user."""
     return np.array([text_key(request.visitor_id or "") % folds for request in requests], np.int64)
+
+
+@dataclass(frozen=True)
+class RankingTask:
+    """What a blend ranks for one kind of list."""
+
+    objective: str
+    retrievers: dict[str, Retriever]
+    """All that the version has for this kind, by name."""
+    folder: Path | None
+    """Holds the fitted ranker. Without one, the objective's prior weights are used."""
+    adjust: Callable[[Floats, Columns], Floats]
+    """Changes the ranker's chances, for what no log can teach."""
+
+    @property
+    def directions(self) -> dict[str, int]:
+        return {n: d for one in self.retrievers.values() for n, d in one.directions.items()}
+
+    def prior(self, retrievers: Sequence[str], features: Sequence[str]) -> Ranker:
+        return prior_ranker(
+            tuple(retrievers), prior_weights(self.objective, features, self.directions)
+        )
 
 
 class Blend(Model):
     name = "blend"
+    description = "Ranks together the candidates from all other methods, as learned from this log."
     variants = Neural.variants
     needs = (Revisit.name, Neural.name)
     batch_size = 500
-
-    @staticmethod
-    def learn(past: Database, folder: Path) -> None:
-        """Which items are opened right after which. The ranker is fitted on the replayed days."""
-        write_table(folder / "transitions", past.run("blend/transitions"))
+    task: RankingTask
 
     def steps(self) -> Sequence[Step]:
-        return [self._ranked, sources.popular]
-
-    def evidence(
-        self, batch: Batch, eligible: Eligibility
-    ) -> tuple[CandidateFeatures, RetrieverScores]:
-        scores = self._sources.ask(batch, eligible)
-        proposed = proposals(batch, eligible, scores)
-        return build_features(batch, self.needed[Neural.name], scores, proposed), scores
+        return [self._ranked]
 
     def _ranked(self, slots: Slots) -> Iterator[ScoredItems]:
-        evidence, scores = self.evidence(slots.batch, slots.eligible)
-        odds = np.exp(self._score(slots.batch, evidence).astype(float))
-        chance = odds / np.bincount(evidence.request_index, odds)[evidence.request_index]
-        yield ScoredItems(evidence.request_index, evidence.item, chance, evidence.reason).ranked()
-        # A long list outruns the candidates.
-        longest = int(slots.batch.k.max())
-        yield self._sources.item_index.best(scores.embeddings, slots.eligible, longest)[0]
+        batch, is_live = slots.batch, self._is_live(slots.batch)
+        retrievers = self._retrievers(bool(is_live.any()))
+        found = build_features(batch, slots.eligible, retrievers)
+        # A request at a time with no events must get what it would get in a batch of its own.
+        live_only = found.proposers & ~proposer_bits(retrievers, live=True) == 0
+        if (dropped := live_only & ~is_live[found.request_index]).any():
+            found = found.where(~dropped)
+        chance = _softmax(found.request_index, self._score(batch, found, is_live))
+        chance = self.task.adjust(chance, found.features)
+        scored = ScoredItems.of(found.request_index, found.item, chance, REQUESTED)
+        best = scored.where(leading(scored.request_index, chance, int(batch.k.max()))).ranked()
+        proposals = [
+            some.where(is_live[some.request_index]) if retriever.is_live else some
+            for retriever, some in zip(retrievers, found.proposals, strict=True)
+        ]
+        yield with_reasons(batch, best, retrievers, proposals)
+        for retriever in retrievers:
+            yield from retriever.further_items(slots)
 
-    def _score(self, batch: Batch, evidence: CandidateFeatures) -> Floats:
-        if len(self._rankers) == 1:
-            return self._rankers[0].score(evidence.features)
-        fold = fold_of(batch.requests, len(self._rankers))
-        return score_by_fold(self._rankers, fold[evidence.request_index], evidence.features)
+    def _is_live(self, batch: Batch) -> Flags:
+        """Whether the live ranker answers each request."""
+        if batch.live and self._rankers and self._rankers[0].live:
+            return batch.live.is_flowing(batch.timestamp)
+        return np.zeros(len(batch), bool)
+
+    def _retrievers(self, live: bool) -> list[Retriever]:
+        available = self.task.retrievers
+        if not self._rankers:
+            return [retriever for retriever in available.values() if not retriever.is_live]
+        ranker = (live and self._rankers[0].live) or self._rankers[0]
+        if missing := [name for name in ranker.retrievers if name not in available]:
+            raise VersionError(
+                f"This version was trained with the retriever {missing[0]}. Name the module that "
+                "registers it in `plugins`, or run `okaeri train` to make a version without it."
+            )
+        return [available[name] for name in ranker.retrievers]
+
+    def _score(self, batch: Batch, found: CandidateFeatures, is_live: Flags) -> Floats:
+        rankers = self._rankers or [self.task.prior((), list(found.features))]
+        group = is_live * len(rankers)
+        if len(rankers) > 1:
+            group += fold_of(batch.requests, len(rankers))
+        rankers = [*rankers, *(ranker.live or ranker for ranker in rankers)]
+        return score_by_group(
+            rankers, group[found.request_index], found.request_index, found.features
+        )
 
     @cached_property
     def _rankers(self) -> list[Ranker]:
-        return read_rankers(self.parts[ModelVariant(self.name, self.variant).part])
+        return read_rankers(self.task.folder) if self.task.folder else []
 
-    @cached_property
-    def _sources(self) -> Sources:
-        transitions = Table(self.parts[self.name] / "transitions")
-        return Sources(self.needed[Revisit.name], self.needed[Neural.name], transitions)
+
+def proposer_bits(retrievers: Sequence[Retriever], live: bool) -> int:
+    """The bits in `CandidateFeatures.proposers` of the live retrievers, or of the others."""
+    return sum(1 << at for at, retriever in enumerate(retrievers) if retriever.is_live == live)
+
+
+def _softmax(request_index: Ints, score: Floats) -> Floats:
+    first = heads(request_index)
+    odds = np.exp(
+        score - np.maximum.reduceat(score, np.flatnonzero(first))[first.cumsum() - 1], dtype=float
+    )
+    return odds / np.bincount(request_index, odds)[request_index]

@@ -1,134 +1,140 @@
-"""Learns the ranker from candidates whose fate is known."""
+"""Fits a ranker to candidates for which it is known which were hits."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from okaeri.models.core.ragged import Flags, Floats, Ints, heads
-from okaeri.models.ranking.features import Columns
-from okaeri.models.ranking.priors import FALLING, LEFT_OUT, PRIORS, RISING
-from okaeri.models.ranking.ranker import Ranker, Term
-from okaeri.settings import Goal
+from okaeri.models.core.ragged import Flags, Floats, Ints, heads, leading
+from okaeri.models.ranking.ranker import WIDEST, Ranker, Term
+from okaeri.models.ranking.trees import MOST_LEAVES
+from okaeri.models.retrieval.base import FALLING, RISING, Columns
 
 L2_PENALTY = 15.0
-_STIFFNESS_WITHOUT_A_PRIOR = 300.0
+RERANKED = 32
 _MOST_HITS_COUNTED = 5
-_WIDEST = 15
-_TREES = 60
+_TREES = 80
+_ALWAYS_SAMPLED = 16
+_SAMPLE_ONE_IN = 6
 
 
-class Candidates(NamedTuple):
+class LabelledCandidates(NamedTuple):
     request_index: Ints
-    hit: Flags
+    label: Floats
+    """0 for a miss. For a hit, how much it counts."""
     features: Columns
 
-    def where(self, chosen: Flags) -> Candidates:
+    def where(self, chosen: Flags) -> LabelledCandidates:
         rows = np.flatnonzero(chosen)
-        return Candidates(
-            self.request_index[rows], self.hit[rows], {n: v[rows] for n, v in self.features.items()}
-        )
+        features = {name: values[rows] for name, values in self.features.items()}
+        return LabelledCandidates(self.request_index[rows], self.label[rows], features)
+
+    def has_hit(self, among: Flags | bool = True) -> Flags:
+        """Whether each row's request has a hit among these rows."""
+        return np.bincount(self.request_index, self.label * among)[self.request_index] > 0
 
 
 class _Softmax:
-    """The loss of both rankers: how little of its request's softmax falls on each hit."""
+    """The loss of both stages: how little of its request's softmax falls on each hit."""
 
-    def __init__(self, candidates: Candidates) -> None:
-        first = heads(candidates.request_index)
+    def __init__(self, request_index: Ints, label: Floats) -> None:
+        first = heads(request_index)
         self._starts, self._request = np.flatnonzero(first), first.cumsum() - 1
-        hits = np.bincount(self._request, candidates.hit)
+        hits = np.bincount(self._request, label > 0)
         # One customer with a hundred hits must not outweigh twenty others: a list has five slots.
-        counted = np.minimum(hits, _MOST_HITS_COUNTED)
-        self._weight = counted[self._request].astype(np.float32)
-        self._wanted = (candidates.hit * (counted / hits)[self._request]).astype(np.float32)
+        counted = (np.minimum(hits, _MOST_HITS_COUNTED) / hits)[self._request]
+        self._wanted = (label / label[label > 0].mean() * counted).astype(np.float32)
+        self._weight = np.add.reduceat(self._wanted, self._starts)
 
     def __call__(self, score: Floats) -> tuple[float, Floats, Floats]:
         """The loss, and its first and second derivatives by each score."""
         score = score - np.maximum.reduceat(score, self._starts)[self._request]
         odds = np.exp(score)
         total = np.add.reduceat(odds, self._starts)
-        chance = odds / total[self._request]
-        loss = self._weight[self._starts] @ np.log(
-            total, dtype=float
-        ) - self._wanted @ score.astype(float)
-        return loss, self._weight * chance - self._wanted, self._weight * chance * (1 - chance)
+        chance, weight = odds / total[self._request], self._weight[self._request]
+        loss = self._weight @ np.log(total, dtype=float) - self._wanted @ score.astype(float)
+        return loss, weight * chance - self._wanted, weight * chance * (1 - chance)
 
 
-def trainable_requests(candidates: Candidates) -> Candidates:
-    """Those of requests with a hit, from a user of whom something is known.
-
-    All other users get one and the same list. Their many requests would only teach the ranker
-    which items happened to sell in those days, and holding users out would not show it.
-    """
-    features = candidates.features
-    known = features["breadth"] + features.get("just_searched", 0) > 0
-    any_hit = np.bincount(candidates.request_index, candidates.hit)[candidates.request_index] > 0
-    return candidates.where(known & any_hit)
-
-
-def fit_weighted(candidates: Candidates, goal: Goal) -> Ranker:
-    """The weights that explain the hits best, pulled toward the goal's prior."""
-    names = [name for name in candidates.features if name not in LEFT_OUT[goal]]
-    weights = np.array([PRIORS[goal].get(name, 0) for name in names], float)
-    inputs = np.stack([candidates.features[name] for name in names])
-    low, high = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)
-    if len(candidates.request_index):
-        stiff = [
-            L2_PENALTY if name in PRIORS[goal] else _STIFFNESS_WITHOUT_A_PRIOR for name in names
-        ]
-        weights = _best_weights(names, inputs, _Softmax(candidates), weights, np.array(stiff))
-    # A feature that never varied has kept its prior, and must be free to vary when served.
-    low, high = np.where(low < high, [low, high], [[-_WIDEST], [_WIDEST]])
-    terms = zip(names, weights, low, high, strict=True)
-    return Ranker(terms={name: Term(weight=w, low=a, high=b) for name, w, a, b in terms})
-
-
-def _best_weights(
-    names: list[str], inputs: Floats, softmax: _Softmax, prior: Floats, stiffness: Floats
-) -> Floats:
+def fit_weighted(
+    candidates: LabelledCandidates,
+    prior: Ranker,
+    directions: Mapping[str, int],
+    penalty: float = L2_PENALTY,
+) -> Ranker:
+    """The weights that explain the hits best, pulled toward those of `prior`."""
+    request_index, label, features = candidates
+    if not len(label):
+        return prior
+    # Most misses are plain to see, so one in six stands for those that the prior ranks low.
+    certain = (label > 0) | leading(
+        request_index, prior.score(request_index, features), _ALWAYS_SAMPLED
+    )
+    sampled = certain | (np.random.default_rng(0).integers(_SAMPLE_ONE_IN, size=len(label)) == 0)
+    offset = np.where(certain[sampled], 0, np.log(_SAMPLE_ONE_IN)).astype(np.float32)
+    inputs = np.stack([features[name][sampled] for name in prior.terms])
+    low, high = inputs.min(axis=1), inputs.max(axis=1)
     inputs -= inputs.mean(axis=1, keepdims=True)
     scale = inputs.std(axis=1).astype(float) + 0.1
+    start = np.array([term.weight for term in prior.terms.values()])
+    softmax = _Softmax(request_index[sampled], label[sampled])
 
     def objective(change: Floats) -> tuple[float, Floats]:
-        loss, slope, _ = softmax((prior + change / scale).astype(np.float32) @ inputs)
-        pull = stiffness * change
+        loss, slope, _ = softmax((start + change / scale).astype(np.float32) @ inputs + offset)
+        pull = penalty * change
         return loss + float(pull @ change), inputs @ slope / scale + 2 * pull
 
     bounds = [
-        (zero if name in RISING else None, zero if name in FALLING else None)
-        for name, zero in zip(names, -prior * scale, strict=True)
+        (
+            zero if directions.get(name) == RISING else None,
+            zero if directions.get(name) == FALLING else None,
+        )
+        for name, zero in zip(prior.terms, -start * scale, strict=True)
     ]
     options = {"maxiter": 80, "ftol": 1e-6}
-    return (
-        prior + minimize(objective, 0 * prior, jac=True, bounds=bounds, options=options).x / scale
+    weights = (
+        start + minimize(objective, 0 * start, jac=True, bounds=bounds, options=options).x / scale
+    )
+    # A feature that never varied has kept its prior, and must be free to vary when served.
+    low, high = np.where(low < high, [low, high], [[-WIDEST], [WIDEST]])
+    terms = zip(prior.terms, weights, low, high, strict=True)
+    return Ranker(
+        retrievers=prior.retrievers,
+        terms={name: Term(weight=w, low=a, high=b) for name, w, a, b in terms},
     )
 
 
-def fit_boosted(candidates: Candidates, weighted: Ranker, seed: int) -> Ranker:
-    """Trees that correct the weighted sum."""
+def fit_boosted(
+    candidates: LabelledCandidates, weighted: Ranker, directions: Mapping[str, int], seed: int
+) -> Ranker:
+    """The weighted sum, with trees that correct it for each request's best candidates."""
+    # PyTorch brings the OpenMP library that LightGBM needs, and that a slim system lacks.
+    import torch  # noqa: F401, I001
     import lightgbm
 
-    softmax, start = _Softmax(candidates), weighted.score(candidates.features)
-    directions = [(name in RISING) - (name in FALLING) for name in weighted.terms]
+    start = weighted.score(candidates.request_index, candidates.features)
+    best = leading(candidates.request_index, start, RERANKED)
+    rows = best & candidates.has_hit(best)
+    softmax = _Softmax(candidates.request_index[rows], candidates.label[rows])
     settings = {
         "objective": lambda score, _: softmax(score)[1:],
         "learning_rate": 0.1,
-        "num_leaves": 8,
+        "num_leaves": MOST_LEAVES,
         "min_sum_hessian_in_leaf": 10,
         "lambda_l2": 50,
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "monotone_constraints": [1, *directions],
+        "monotone_constraints": [0, *(directions.get(name, 0) for name in weighted.terms)],
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1,
         "verbosity": -1,
     }
-    inputs = np.stack([start, *(candidates.features[name] for name in weighted.terms)]).T
-    rows = lightgbm.Dataset(inputs, candidates.hit, init_score=start)
-    return Ranker(
-        terms=weighted.terms, trees=lightgbm.train(settings, rows, _TREES).model_to_string()
-    )
+    inputs = np.stack([start[rows], *(candidates.features[name][rows] for name in weighted.terms)])
+    dataset = lightgbm.Dataset(inputs.T, candidates.label[rows], init_score=start[rows])
+    trees = lightgbm.train(settings, dataset, _TREES).model_to_string()
+    return weighted.model_copy(update={"trees": trees, "reranked": RERANKED})

@@ -1,49 +1,75 @@
-"""Turns evidence into one score: a weighted sum, to which trees may add."""
+"""Turns features into one score: a weighted sum, which trees may then correct."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from okaeri.models.core.ragged import Floats, Ints
-from okaeri.models.ranking.features import Columns
+from okaeri.models.core.ragged import Floats, Ints, leading
+from okaeri.models.ranking.trees import Trees
+from okaeri.models.retrieval.base import Columns
+
+WIDEST = 15
+"""The range of a feature that training has not seen vary."""
+_ZERO = np.zeros((), np.float32)
 
 
 class Term(BaseModel, frozen=True):
     weight: float
     low: float
     high: float
-    """A feature is held within what was met in training: a weight says nothing beyond it."""
+    """A feature is held within the range that training met, as its weight says nothing beyond."""
 
 
 class Ranker(BaseModel, frozen=True):
+    retrievers: tuple[str, ...]
+    """The names of those whose candidates and features it was fitted on."""
     terms: dict[str, Term]
     trees: str | None = None
-    """LightGBM's text form."""
+    """LightGBM's text form. The first input is the weighted sum, and the terms follow."""
+    reranked: int | None = None
+    """How many of each request's best candidates the trees correct. All of them if None."""
+    live: Ranker | None = None
+    """Takes its place while events are being sent."""
 
-    @cached_property
-    def _booster(self) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.trees)
-
-    def score(self, features: Columns) -> Floats:
-        total = np.zeros(len(features["seen"]), np.float32)
+    def score(self, request_index: Ints, features: Columns) -> Floats:
+        total = np.zeros(len(request_index), np.float32)
         for name, term in self.terms.items():
-            total += features[name].clip(term.low, term.high) * np.float32(term.weight)
+            total += features.get(name, _ZERO).clip(term.low, term.high) * np.float32(term.weight)
         if not self.trees or not len(total):
             return total
-        inputs = np.stack([total, *(features[name] for name in self.terms)]).T
-        return total + self._booster.predict(inputs, raw_score=True, num_threads=1)
+        rows = np.flatnonzero(leading(request_index, total, self.reranked or len(total)))
+        inputs = [total, *(features.get(name, _ZERO) for name in self.terms)]
+        corrections = self._trees.predict(
+            lambda number: np.broadcast_to(inputs[number], total.shape)[rows], len(rows)
+        )
+        # The rest get their request's lowest correction, and so stay behind.
+        lowest = np.full(request_index[-1] + 1, np.inf)
+        np.minimum.at(lowest, request_index[rows], corrections)
+        correction = lowest[request_index]
+        correction[rows] = corrections
+        return total + correction
+
+    @cached_property
+    def _trees(self) -> Trees:
+        return Trees(self.trees or "")
+
+
+def prior_ranker(retrievers: tuple[str, ...], weights: Mapping[str, float]) -> Ranker:
+    """The ranker that has these weights, and has learned nothing."""
+    terms = {name: Term(weight=w, low=-WIDEST, high=WIDEST) for name, w in weights.items()}
+    return Ranker(retrievers=retrievers, terms=terms)
 
 
 _RANKERS = TypeAdapter(list[Ranker])
 
 
 def read_rankers(folder: Path) -> list[Ranker]:
-    """A version has one ranker. A trial has one for each fold of users, fitted on the others."""
+    """A version has one. A validation run has one for each fold of users, fitted on the others."""
     return _RANKERS.validate_json((folder / "rankers.json").read_bytes())
 
 
@@ -52,9 +78,15 @@ def write_rankers(folder: Path, rankers: list[Ranker]) -> None:
     (folder / "rankers.json").write_bytes(_RANKERS.dump_json(rankers))
 
 
-def score_by_fold(rankers: list[Ranker], fold: Ints, features: Columns) -> Floats:
-    score = np.zeros(len(fold))
+def score_by_group(
+    rankers: list[Ranker], group: Ints, request_index: Ints, features: Columns
+) -> Floats:
+    """Score each candidate with the ranker whose number `group` gives for it."""
+    score = np.zeros(len(group))
     for number, ranker in enumerate(rankers):
-        rows = np.flatnonzero(fold == number)
-        score[rows] = ranker.score({name: values[rows] for name, values in features.items()})
+        if len(rows := np.flatnonzero(group == number)) == len(group):
+            return ranker.score(request_index, features)
+        if len(rows):
+            some = {name: values[rows] for name, values in features.items()}
+            score[rows] = ranker.score(request_index[rows], some)
     return score

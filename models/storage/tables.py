@@ -15,7 +15,8 @@ from okaeri.models.core.ragged import Ints, Rows, find, heads, spans
 SECOND = 1_000_000
 """Times are whole microseconds on the workspace's wall clock."""
 MINUTE = 60 * SECOND
-DAY = 24 * 60 * MINUTE
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 NEVER = -(2**62)
 
 _PIECE = 16_384
@@ -28,6 +29,15 @@ def text_key(text: str) -> int:
 
 def read_array(path: Path) -> NDArray[Any]:
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def read_arrow(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+
+def write_arrow(path: Path, rows: pa.Table) -> None:
+    with pa.ipc.new_file(path, rows.schema) as writer:
+        writer.write_table(rows.combine_chunks())
 
 
 def write_table(path: Path, query: Any) -> None:
@@ -51,14 +61,14 @@ def write_table(path: Path, query: Any) -> None:
     _write(path, layout, pieces())
 
 
-def join_tables(path: Path, parts: Sequence[Path]) -> None:
-    """One table of several whose keys follow on from one another."""
-    pieces = ((table.rows, table.keys, table.starts[:-1]) for table in map(Table, parts))
-    _write(path, Table(parts[0]).rows.dtype, pieces)
+def join_tables(path: Path, tables: Sequence[Path]) -> None:
+    """Write one table from several, whose keys follow on from one another."""
+    pieces = ((table.rows, table.keys, table.starts[:-1]) for table in map(Table, tables))
+    _write(path, Table(tables[0]).rows.dtype, pieces)
 
 
 def _write(path: Path, layout: np.dtype[Any], pieces: Iterable[tuple[Rows, Ints, Ints]]) -> None:
-    """A piece is some rows, their distinct keys, and where among them each key starts."""
+    """Write the rows and their index. A piece holds rows, keys, and where each key starts."""
     header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
     indexes, count = [np.empty((2, 0), np.int64)], 0
     with path.with_suffix(".npy").open("wb") as file:

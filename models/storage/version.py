@@ -1,4 +1,4 @@
-"""A version: an immutable folder of parts, and the manifest that vouches for them."""
+"""A version: an immutable folder of artifacts, with a manifest that holds their checksums."""
 
 import fcntl
 import json
@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from okaeri.errors import VersionError
-from okaeri.files import atomic, would_block
+from okaeri.files import atomic, remove, would_block
 from okaeri.models.core.variant import ModelVariant
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 
@@ -30,7 +30,10 @@ class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     version: str
     as_of: date
-    model_variants: tuple[ModelVariant, ...]
+    model_variants: tuple[ModelVariant, ...] = Field(
+        validation_alias=AliasChoices("model_variants", "choices")
+    )
+    """Format 1 calls them `choices`."""
     default: ModelVariant
     files: dict[str, Stamp]
     """By path within the folder."""
@@ -38,24 +41,36 @@ class Manifest(BaseModel, frozen=True):
 
 def write_version(
     folder: Path,
-    parts: Mapping[str, Path],
+    artifacts: Mapping[str, Path],
     as_of: date,
     model_variants: Sequence[ModelVariant],
     default: ModelVariant,
 ) -> Manifest:
-    """Make `folder`, whose name is the version's id, with each part as a subfolder."""
+    """Make `folder`, whose name is the version's id, with each artifact as a subfolder."""
+    manifest = Manifest(
+        version=folder.name,
+        as_of=as_of,
+        model_variants=tuple(model_variants),
+        default=default,
+        files={},
+    )
+    return _write(folder, artifacts, manifest, FORMAT)
+
+
+def _write(
+    folder: Path, artifacts: Mapping[str, Path], manifest: Manifest, from_format: int
+) -> Manifest:
     with atomic(folder) as draft:
         draft.mkdir()
         # Copies, not links: nothing that happens to the cache may reach a version.
-        for name, part in parts.items():
-            shutil.copytree(part, draft / name, copy_function=shutil.copyfile)
-        manifest = Manifest(
-            version=folder.name,
-            as_of=as_of,
-            model_variants=tuple(model_variants),
-            default=default,
-            files=stamps({name: draft / name for name in parts}),
-        )
+        for name, artifact in artifacts.items():
+            shutil.copytree(artifact, draft / name, copy_function=shutil.copyfile)
+        if from_format < FORMAT:
+            from okaeri.models.storage.migration import migrate
+
+            migrate(draft, from_format)
+        files = stamps({artifact.name: artifact for artifact in draft.iterdir()})
+        manifest = manifest.model_copy(update={"format": FORMAT, "files": files})
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
     return manifest
 
@@ -93,17 +108,39 @@ def open_version(folder: Path) -> Manifest:
     return manifest
 
 
+def open_artifacts(folder: Path) -> dict[str, Path]:
+    """A version's folders by name. An older format is migrated once, into a copy inside it."""
+    manifest = read_manifest(folder)
+    if manifest.format < FORMAT:
+        from filelock import FileLock
+
+        copy = folder / f"format-{FORMAT}"
+        with FileLock(folder / ".migration.lock"):
+            try:
+                open_version(copy)
+            except VersionError:
+                remove(copy)
+                _write(copy, _artifacts(folder, manifest), manifest, manifest.format)
+        return open_artifacts(copy)
+    return _artifacts(folder, manifest)
+
+
+def _artifacts(folder: Path, manifest: Manifest) -> dict[str, Path]:
+    names = (file.partition("/")[0] for file in manifest.files)
+    return {name: folder / name for name in names}
+
+
 def in_use(folder: Path) -> bool:
     """Whether any process keeps a manifest that `open_version` gave it."""
     return would_block(folder / MANIFEST, fcntl.LOCK_EX)
 
 
-def stamps(parts: Mapping[str, Path]) -> dict[str, Stamp]:
-    """What the manifest of a version with these parts lists."""
+def stamps(artifacts: Mapping[str, Path]) -> dict[str, Stamp]:
+    """The size and checksum of each file in these folders."""
     return {
-        f"{name}/{file.relative_to(part).as_posix()}": _stamp(file)
-        for name, part in sorted(parts.items())
-        for file in sorted(part.rglob("*"))
+        f"{name}/{file.relative_to(artifact).as_posix()}": _stamp(file)
+        for name, artifact in sorted(artifacts.items())
+        for file in sorted(artifact.rglob("*"))
         if file.is_file()
     }
 

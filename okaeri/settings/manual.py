@@ -8,7 +8,7 @@ from okaeri.settings import Settings
 from okaeri.settings.models import Neural, Revisit
 from okaeri.settings.operations import Operations
 from okaeri.settings.service import Service
-from okaeri.settings.sources import Source
+from okaeri.settings.sources import ItemMap, Source
 
 _INTRODUCTION = """# Settings
 
@@ -18,7 +18,7 @@ NAME=VALUE` writes any of them. This page is generated from the code by `make do
 
 
 def manual() -> str:
-    sections: list[type[BaseModel]] = [Settings, Source, Revisit, Neural, Operations, Service]
+    sections: list[type[BaseModel]] = [Settings, Source, ItemMap, Revisit, Neural, Operations, Service]
     return "\n".join([_INTRODUCTION, *map(_table, sections)])
 
 

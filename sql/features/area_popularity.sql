@@ -1,8 +1,8 @@
 -- One row per area and one of its most popular items, the most popular first.
 with named as (
-    unpivot (select * exclude (item_id, listed_from, listed_until) from items
+    unpivot (select item, columns(* exclude (item, item_id, listed_from, listed_until))::text from items
         where listed_until is null or listed_until > $day)
-    on columns(* exclude (item, in_catalogue)) into name kind value area
+    on columns(* exclude (item)) into name kind value area
 )
 select text_key(kind || '=' || area) as area, item
 from named

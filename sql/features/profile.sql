@@ -1,6 +1,8 @@
 -- One row per user and item viewed before $day, by user and then the last viewed first.
 -- It has three measures of interest, and three of forgetting.
-with pairs as (
+with past as (from views where timestamp < $day),
+latest as (select user, max(visit) as latest_visit from past group by user),
+pairs as (
     select
         user,
         item,
@@ -10,13 +12,15 @@ with pairs as (
         (sum(time_decay(timestamp, $day, $decay_half_life_days)) / 1e9)::float as decayed_views,
         min(timestamp) as first_at,
         max(timestamp) as last_at,
-        max(visit) as last_visit
-    from views
-    where timestamp < $day
+        (min(latest_visit - visit) + 1)::int as session_order,
+        -- A bit for each of the user's latest visits, set if the item was in it.
+        bit_or((1::bigint << least(latest_visit - visit, $recent_visits)) % (1::bigint << $recent_visits))
+            ::uinteger as recent_visits
+    from past
+    join latest using (user)
     group by user, item
 ),
-latest as (select user, max(last_visit) as latest_visit from pairs group by user),
-ordered as (from pairs join latest using (user) order by user, last_at desc, item),
+ordered as (from pairs order by user, last_at desc, item),
 -- `view_order` is a dense rank. Counted as the rows stream by, it needs no sort of its own.
 marked as (
     select
@@ -32,6 +36,7 @@ select
     user, item, views, sessions, dwell, decayed_views, first_at, last_at,
     (steps + 1 - last_value(if(is_first, steps, null) ignore nulls) over (rows unbounded preceding))
         ::int as view_order,
-    (latest_visit - last_visit + 1)::int as session_order,
+    session_order,
+    recent_visits,
     date_diff('day', last_at, $day::date)::int as days
 from counted

@@ -1,9 +1,9 @@
 -- One row per user seen within the year, who ever bought, or who is in the users file.
--- Users who follow one another make a part, of about the same number of events as any other.
+-- Users who follow one another make a partition, of about the same number of events as any other.
 with active as (
     select user_id, 1 as events
-    from events
-    where timestamp >= $observed_from or event = 'conversion'
+    from all_events
+    where timestamp >= $observed_from or event <> 'view'
     union all
     select user_id, 0 from searches where timestamp >= $searches_from
     union all
@@ -16,5 +16,5 @@ select
     (row_number() over () - 1)::int as user,
     user_id,
     events > $crawler_events as crawler,
-    (sum(if(crawler, 0, events)) over (rows unbounded preceding) // $part_events)::int as part
+    (sum(if(crawler, 0, events)) over (rows unbounded preceding) // $partition_events)::int as part
 from counted

@@ -1,19 +1,12 @@
--- One row per returning user and item that they touched from $day on.
-with histories as (
-    select user_id, count(*) filter (timestamp < $day and event = $view_event) as views_before
-    from replayed_events
-    group by user_id
-)
+-- One row per returning user and item that they chose from $day on.
 select
     user_id as request_id,
     user_id,
     $day::timestamp as timestamp,
-    null::text as on_screen,
-    views_before,
+    []::text[] as context,
     item_id,
-    bool_or(timestamp < $day and event = $view_event) as seen,
-    bool_or(timestamp >= $day and event = 'conversion') as bought
+    arg_max(event, (timestamp >= $day, weight, event)) as event
 from replayed_events
-join histories using (user_id)
-group by user_id, views_before, item_id
+where is_returning and weight > 0
+group by user_id, item_id
 having max(timestamp) >= $day

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from okaeri.models.core.ragged import Flags, Floats, Ints
+from okaeri.models.core.ragged import Flags, Floats
 from okaeri.models.core.recommendations import Recommendations
 from okaeri.models.core.state import HISTORY_LENGTH
-from okaeri.settings import Goal
 from okaeri.tasks.evaluation.replay import LIST_LENGTH, Replay
 from okaeri.tasks.evaluation.results import Interval
 
 TOP = 5
-PRIMARY_METRICS: dict[Goal, str] = {"next": "mrr", "window": "hits_at_5"}
 
 _PURCHASE_POINTS = np.cumsum([0, 30, 12, 9, 6, 3])
 _RESAMPLES = 1_000
@@ -31,18 +30,18 @@ class Ranks:
         at, found = replay.targets_among(answers.request_index, answers.item_ids)
         return cls(replay, np.where(found, np.append(answers.rank, 0)[at], np.inf))
 
-    def primary_metric(self, goal: Goal) -> Floats:
-        """Each request's part in the goal's headline figure."""
-        everything = np.ones(len(self.rank), bool)
-        return (
-            self._reciprocal_ranks(everything) if goal == "next" else self._count(self.rank <= TOP)
-        )
+    def primary_metric(self) -> Floats:
+        """Each request's share of the objective's primary metric."""
+        if self.replay.objective.primary_metric == "mrr":
+            return self._reciprocal_ranks(np.ones(len(self.rank), bool))
+        return self._count(self.rank <= TOP)
 
-    def metrics(self, goal: Goal) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         metrics = self._ranking(np.ones(len(self.rank), bool))
         del metrics["requests"]
         metrics["hits_at_5"] = float((self.rank <= TOP).sum())
-        return metrics | ({"accuracy": self._accuracy()} if goal == "window" else {})
+        has_many_targets = self.replay.objective.primary_metric != "mrr"
+        return metrics | ({"accuracy": self._accuracy()} if has_many_targets else {})
 
     def slices(self) -> dict[str, dict[str, float]]:
         history = self.replay.history[self.replay.request_index]
@@ -87,13 +86,18 @@ class Ranks:
         return best
 
 
-def interval(values: Floats, user: Ints, goal: Goal) -> Interval:
-    """A headline from its per-request values. A user's requests are resampled together."""
+def interval(values: Floats, replay: Replay, chosen: Flags | slice = slice(None)) -> Interval:
+    """The primary metric of the chosen requests. A user's requests are resampled together."""
+    values, user = values[chosen], np.unique(replay.user[chosen], return_inverse=True)[1]
     sums, counts = np.bincount(user, values), np.bincount(user)
-    drawn = np.random.default_rng(0).integers(
-        len(sums), size=(_RESAMPLES, len(sums)), dtype=np.int32
-    )
-    means = sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
-    scale = len(values) if goal == "window" else 1
-    low, high = scale * np.quantile(means, [0.025, 0.975])
+    resamples = _resamples(len(sums))
+    scale = 1 if replay.objective.primary_metric == "mrr" else len(values)
+    low, high = scale * np.quantile(resamples @ sums / (resamples @ counts), [0.025, 0.975])
     return Interval(value=values.sum() / (len(values) / scale), low=low, high=high)
+
+
+@lru_cache(maxsize=3)
+def _resamples(users: int) -> Floats:
+    """How often each user is drawn, in a row for each bootstrap sample."""
+    drawn = np.random.default_rng(0).integers(users, size=(_RESAMPLES, users), dtype=np.int32)
+    return np.stack([np.bincount(row, minlength=users) for row in drawn], dtype=float)

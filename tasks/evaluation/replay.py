@@ -1,5 +1,6 @@
-"""Turns the days after a cut into requests, and what their users then did into the answers."""
+"""Turns the days after a cut into requests, and what their users then did into the targets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,38 +10,51 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from okaeri.errors import InputError
-from okaeri.models.core.ragged import Flags, Ints, find, pair
-from okaeri.models.core.request import MAX_LIST, MAX_TEXT_LENGTH, Request
-from okaeri.models.core.state import HISTORY_LENGTH
+from okaeri.events import CONVERSION, KINDS
+from okaeri.models.core.live import ROWS_KEPT, SEARCH, LiveCounts
+from okaeri.models.core.ragged import Flags, Floats, Ints, find, pair
+from okaeri.models.core.request import MAX_ID_LENGTH, MAX_LIST, MAX_TEXT_LENGTH, Request
+from okaeri.models.core.state import HISTORY_LENGTH, MOST_SEARCHES
+from okaeri.models.objectives.base import Objective
+from okaeri.models.registry import OBJECTIVES, PLACEMENTS
+from okaeri.models.retrieval.base import Scope
+from okaeri.sql import Database
 from okaeri.tasks.evaluation.results import Cut
 from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
+from okaeri.tasks.features.plan import REQUESTS_A_USER
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.workspace import Workspace
 
-MOST_REQUESTS = 10_000
+MOST_USERS = 10_000
 LIST_LENGTH = 20
 _BATCH = 500
 
 
 @dataclass(frozen=True, repr=False)
 class Replay:
+    """One objective's requests and targets."""
+
+    objective: type[Objective]
+    live: LiveCounts | None
+    """All users' events of the held-out days, if the objective streams them."""
     requests: list[Request]
     user: Ints
     """For each request: a number for its user."""
     history: Ints
     """For each request: its user's earlier views, up to 10."""
     request_index: Ints
-    """For each target: its request. The rest describe targets too."""
+    """For each target: its request. The fields below describe targets too."""
     item_ids: pa.Array
     seen: Flags
     bought: Flags
+    weight: Floats
 
     def batches(self) -> list[list[Request]]:
         starts = range(0, len(self.requests), _BATCH)
         return [self.requests[start : start + _BATCH] for start in starts]
 
     def targets_among(self, request_index: Ints, item_ids: pa.Array) -> tuple[Ints, Flags]:
-        """For each target: where it is among these rows, if it is."""
+        """For each target: where it is among these rows, and whether it is there at all."""
         names = self.item_ids.unique()
         wanted = pair(self.request_index, pc.index_in(self.item_ids, names).to_numpy())
         given = pair(request_index, pc.index_in(item_ids, names).fill_null(len(names)).to_numpy())
@@ -49,49 +63,84 @@ class Replay:
         return (order[at] if len(order) else at), found
 
 
-def replay_days(workspace: Workspace, logs: Logs, cut: Cut, until: date) -> Replay:
-    """The held-out days as requests, each knowing only what came before it."""
-    goal = workspace.settings.goal
-    parameters = cut.model_dump() | {
-        "crawler_events": CRAWLER_EVENTS,
-        "most_requests": MOST_REQUESTS,
-        "longest_list": MAX_LIST,
-        "returning_only": goal == "window",
-    }
-    with open_past(workspace, logs, until) as db:
-        db.create("replay/replayed_events", **parameters)
-        db.create(f"replay/{goal}_targets", **parameters)
-        db.connection.table(f"{goal}_targets").create_view("targets")
-        rows = db.records("replay/requests", **parameters)
-        targets = db.connection.table("targets").order("request_id, item_id").to_arrow_table()
-    if not rows:
-        who = "no user came back" if goal == "window" else "nothing was viewed"
-        raise InputError(
-            f"{workspace.settings.events.path}: {who} from {cut.day} to {until}, "
-            "so there is nothing to score the models on."
+def replay_days(
+    workspace: Workspace,
+    logs: Logs,
+    cut: Cut,
+    until: date,
+    objectives: Sequence[str],
+    requests_a_user: int = REQUESTS_A_USER,
+) -> dict[str, Replay]:
+    """The held-out days as each objective's requests. The first objective must have some."""
+    with open_past(workspace, logs, until, cut.ignored, linked_before=cut.day) as db:
+        db.parameters.update(
+            cut.model_dump(),
+            crawler_events=CRAWLER_EVENTS,
+            most_users=MOST_USERS,
+            requests_a_user=requests_a_user,
+            longest_list=MAX_LIST,
+            most_searches=MOST_SEARCHES,
         )
-    request_ids = pa.array([row["request_id"] for row in rows])
+        weights = [float(kind.label_weight) for kind in KINDS.values()]
+        db.create("replay/replayed_events", kinds=list(KINDS), label_weights=weights)
+        live = LiveCounts()
+        # Live counts are of use only to a ranker, and a run without one has a single objective.
+        if len(objectives) > 1:
+            live.add(
+                db.run("replay/live_rows", search_kind=SEARCH, most_rows=ROWS_KEPT).to_arrow_table()
+            )
+        replays = {name: _replay(db, OBJECTIVES[name], live) for name in objectives}
+    if not (goal := replays[objectives[0]]).requests:
+        raise InputError(
+            f"{workspace.settings.source_names('events')}: {goal.objective.no_targets} from "
+            f"{cut.day} to {until}, so there is nothing to score the models on."
+        )
+    return replays
+
+
+def _replay(db: Database, objective: type[Objective], live: LiveCounts) -> Replay:
+    db.connection.execute("drop table if exists objective_targets")
+    objective.targets(db).create("objective_targets")
+    db.create("replay/targets", most_requests=objective.most_requests)
+    targets = db.connection.table("targets").to_arrow_table()
+    with_history = PLACEMENTS[objective.placement].scope != Scope.ITEMS
+    rows = db.records("replay/requests", with_history=with_history)
+    request_ids = pa.array([row["request_id"] for row in rows], pa.string())
+    events = targets["event"].to_pylist()
     return Replay(
-        requests=[
-            Request(
-                user_id=row["user_id"],
-                k=LIST_LENGTH,
-                timestamp=row["timestamp"],
-                exclude=[row["on_screen"]] if row["on_screen"] else [],
-                events=row["events"],
-                searches=list(map(_within_limits, row["searches"])),
-            ).model_copy(update={"request_id": row["request_id"]})
-            for row in rows
-        ],
+        objective,
+        live if objective.streams else None,
+        requests=[_request(objective, row) for row in rows],
         user=np.unique([row["user_id"] for row in rows], return_inverse=True)[1],
         history=np.minimum([row["views_before"] for row in rows], HISTORY_LENGTH),
         request_index=pc.index_in(targets["request_id"], request_ids).to_numpy(),
         item_ids=targets["item_id"].combine_chunks().cast(pa.large_string()),
         seen=targets["seen"].to_numpy(),
-        bought=targets["bought"].to_numpy(),
+        bought=np.array([event == CONVERSION.name for event in events], bool),
+        weight=np.array([KINDS[event].label_weight for event in events], np.float32),
     )
 
 
-def _within_limits(search: dict[str, Any]) -> dict[str, Any]:
-    """A log may hold a longer area than a request may."""
-    return {name: v[:MAX_TEXT_LENGTH] if isinstance(v, str) else v for name, v in search.items()}
+def _request(objective: type[Objective], row: dict[str, Any]) -> Request:
+    request = Request(
+        user_id=row["user_id"],
+        anonymous_id=row["anonymous_id"],
+        placement=objective.placement,
+        k=LIST_LENGTH,
+        timestamp=row["timestamp"],
+        events=[_within_limits(event) for event in reversed(row["events"])],
+        searches=[_within_limits(search) for search in reversed(row["searches"])],
+        **objective.request_fields(row["context"]),
+    )
+    # A user's id with more after it may be longer than a request's id is allowed to be.
+    request.request_id = row["request_id"]
+    return request
+
+
+def _within_limits(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields with long texts cut, since a log may hold longer ones than a request may."""
+    longest = {"session_id": MAX_ID_LENGTH}
+    return {
+        n: v[: longest.get(n, MAX_TEXT_LENGTH)] if isinstance(v, str) else v
+        for n, v in fields.items()
+    }

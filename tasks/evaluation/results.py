@@ -6,11 +6,10 @@ from pydantic import BaseModel
 
 from okaeri.models.core.variant import ModelVariant
 from okaeri.models.revisit.table import RevisitTable
-from okaeri.settings import Goal
 
 
 class Record(BaseModel, frozen=True, ser_json_inf_nan="constants"):
-    pass
+    """An immutable result that can be stored as JSON."""
 
 
 class Cut(Record, frozen=True):
@@ -18,9 +17,14 @@ class Cut(Record, frozen=True):
 
     day: date
     observed_from: date
+    ignored: tuple[tuple[date, date], ...] = ()
+    """The first and last days of `ignore_dates`, up to the as-of date."""
     horizon_days: int
     view_event: str
     """What counts as a view: `conversion` in a log of purchases alone."""
+    order_event: str
+    """What makes an order: `view` in a log without purchases, where visits stand in."""
+    orders_from: date
     targets_from: date
     """The network learns to predict the views from here to `day`."""
     searches_from: date
@@ -34,7 +38,7 @@ class Cut(Record, frozen=True):
 
 
 class Plan(Record, frozen=True):
-    goal: Goal
+    goal: str
     trial: Cut
     """The fit that is scored, on the days from its cut to the final one."""
     final: Cut
@@ -42,6 +46,8 @@ class Plan(Record, frozen=True):
     model_variants: tuple[ModelVariant, ...]
     """All that is trained and scored, baselines too, each model's default variant first."""
     default: ModelVariant
+    objectives: tuple[str, ...]
+    """The goal, and then the objectives of the other kinds of list if the blend is trained."""
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as why a window was widened."""
 
@@ -69,13 +75,13 @@ class Score(Record, frozen=True):
     slices: dict[str, dict[str, float]]
     """For new, returning, seen, unseen and history_0 to 10: requests, mrr, recalls, hit rate."""
     slots: dict[str, float]
-    """The share of the top five slots that each step or source filled."""
+    """The share of the top five slots that each reason filled."""
     hits: dict[str, float]
-    """The share of the top five's hits that each step or source earned."""
+    """The share of the top five's hits that each reason earned."""
 
 
 class Difference(Record, frozen=True):
-    """The headline of `first` minus that of `second`, paired by user."""
+    """The primary metric of `first` minus that of `second`, paired by user."""
 
     first: ModelVariant
     second: ModelVariant
@@ -131,15 +137,15 @@ class BlendSummary(Record, frozen=True):
     ranker: str
     """`weighted` or `boosted`, whichever was taken."""
     validation: dict[str, float]
-    """The cross-fitted headline of each."""
+    """The cross-fitted primary metric of each."""
     source_recall: dict[str, float]
-    """The share of all targets that each source proposed."""
+    """The share of all targets that each retriever proposed."""
     source_unique: dict[str, float]
-    """The share of all targets that no other source proposed."""
+    """The share of all targets that no other retriever proposed."""
 
 
 class ValidationResult(Record, frozen=True):
-    """All that the trial fit showed."""
+    """All that the fit with held-out days showed."""
 
     evaluation: Evaluation
     """Of `for-you`, by the objective that `goal` names."""
@@ -152,5 +158,5 @@ class ValidationResult(Record, frozen=True):
     table: RevisitTable | None = None
     curves: tuple[Curve, ...] = ()
     epochs: dict[str, int] = {}
-    """What early stopping found, by the name of the part."""
+    """What early stopping found, by the name of the artifact."""
     blends: tuple[BlendSummary, ...] = ()

@@ -4,17 +4,24 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-import pyarrow as pa
-
+from okaeri.events import CONVERSION
 from okaeri.files import atomic, flush
 from okaeri.models.core.catalogue import CatalogueSource
-from okaeri.models.core.state import HISTORY_LENGTH, VISIT_GAP, Facts, State
-from okaeri.models.storage.tables import join_tables, write_table
+from okaeri.models.core.state import (
+    ACTION_KINDS,
+    HISTORY_LENGTH,
+    RECENT_VISITS,
+    VISIT_GAP,
+    Facts,
+    State,
+)
+from okaeri.models.storage.tables import join_tables, write_arrow, write_table
 from okaeri.sql import Database, connect
 from okaeri.tasks.evaluation.results import Cut
 from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
@@ -23,8 +30,8 @@ from okaeri.tasks.runtime.cache import cached
 from okaeri.tasks.runtime.parallel import local_threads, parallel_map
 from okaeri.workspace import Workspace
 
-PART_EVENTS = (100_000, 500_000)
-"""The least and the most in a part. Small ones stay in the processor's cache, and so run faster."""
+PARTITION_EVENTS = (100_000, 500_000)
+"""The least and the most in a partition of the users. Small ones stay in the processor's cache."""
 
 _CONSTANTS = {
     "crawler_events": CRAWLER_EVENTS,
@@ -33,15 +40,18 @@ _CONSTANTS = {
     "coview_items": 30,
     "coview_pairs": 5_000_000,
     "links_kept": 50,
+    "recent_visits": RECENT_VISITS,
+    # Only this many of a user's latest views or orders teach the models, so that none dominates.
+    "views_a_user": 200,
 }
-_HANDED_ON = ("users", "items", "conversions")
+_HANDED_ON = ("users", "items", "action_events")
 _FOR_ITEMS = ("user", "item", "sessions", "first_at", "last_at", "view_order")
 """What the items' features need of the profile."""
 
 
 @dataclass(frozen=True)
 class Features:
-    """What later steps of one fit start from."""
+    """The feature tables of one cut, which the later tasks of a fit read."""
 
     workspace: Workspace
     logs: Logs
@@ -54,17 +64,17 @@ class Features:
 
     @property
     def catalogue(self) -> CatalogueSource:
-        """Names that came with the events describe items, but do not say which are on offer."""
+        """The items file, if there is one. Items named only in the events are no catalogue."""
         return CatalogueSource(self.logs.items if self.workspace.settings.items else None)
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """What queries may use."""
+        """The values that queries may use as `$parameters`."""
         return _CONSTANTS | Facts.read(self.state_folder).model_dump() | self.cut.model_dump()
 
     @property
     def view_files(self) -> list[Path]:
-        """The rows of `views.sql` for each part, in the order of their users."""
+        """The rows of `views.sql` for each partition, in the order of their users."""
         return sorted(self.folder.glob("views-*.parquet"))
 
     def state(self) -> State:
@@ -72,29 +82,29 @@ class Features:
 
     @contextmanager
     def open(self) -> Iterator[Database]:
-        """The past, with `users`, `items`, `conversions` and `views`."""
-        with open_past(self.workspace, self.logs, self.cut.day) as db:
+        """The past, with `users`, `items`, `action_events` and `views`."""
+        with open_past(self.workspace, self.logs, self.cut.day, self.cut.ignored) as db:
             for table in _HANDED_ON:
                 db.read(self.folder / f"{table}.parquet").create_view(table)
             db.read(*self.view_files).create_view("views")
             yield replace(db, parameters=self.parameters)
 
     @contextmanager
-    def open_for_part(self) -> Iterator[Database]:
-        """An empty database on one thread, since other parts run beside it."""
+    def open_for_partition(self) -> Iterator[Database]:
+        """An empty database with one thread, since other partitions run beside it."""
         with connect(self.workspace, threads=1) as db:
             yield replace(db, parameters=self.parameters)
 
 
 def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
-    """Visits, profiles, popularity and co-views, from all that happened before the cut."""
+    """Make visits, profiles, popularity and co-views from all that happened before the cut."""
     settings = workspace.settings
 
     def build(folder: Path) -> None:
         features = Features(workspace, logs, cut, folder)
         with TemporaryDirectory(dir=folder) as scratch:
-            parts = _number(features, Path(scratch))
-            profiles = list(parallel_map(workspace, partial(_profile_users, features), parts))
+            partitions = _number(features, Path(scratch))
+            profiles = list(parallel_map(workspace, partial(_profile_users, features), partitions))
             with ThreadPoolExecutor(1) as beside:
                 # One waits for the disk, and the other for the processor.
                 joined = beside.submit(_join, features.state_folder, profiles)
@@ -106,23 +116,27 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
 
 
 def _number(features: Features, scratch: Path) -> list[Path]:
-    """Give users and items their numbers, and deal the views out into a folder for each part."""
+    """Number the users and items, and write the views into a folder for each partition."""
     workspace, settings, cut = features.workspace, features.workspace.settings, features.cut
     features.state_folder.mkdir()
-    with open_past(workspace, features.logs, cut.day) as db:
+    with open_past(workspace, features.logs, cut.day, cut.ignored) as db:
         events = db.connection.table("events")
         Facts(
             as_of=cut.day,
             timezone=settings.timezone,
             has_catalogue=settings.items is not None,
             has_dwell=bool(events.filter("dwell_seconds is not null").limit(1).fetchall()),
-            conversions_are_views=cut.view_event == "conversion",
+            conversions_are_views=cut.view_event == CONVERSION.name,
+            has_orders=cut.order_event == CONVERSION.name,
+            action_kinds=tuple(kind.name for kind in ACTION_KINDS),
+            events_until=_newest(db, "all_events"),
+            searches_until=_newest(db, "searches"),
             decay_half_life_days=4 * cut.horizon_days,
             areas=settings.areas,
         ).write(features.state_folder)
-        least, most = PART_EVENTS
-        part_events = min(max(least, len(events) // local_threads(workspace) + 1), most)
-        db.parameters.update(features.parameters, part_events=part_events)
+        least, most = PARTITION_EVENTS
+        partition_events = min(max(least, len(events) // local_threads(workspace) + 1), most)
+        db.parameters.update(features.parameters, partition_events=partition_events)
         for table in _HANDED_ON:
             db.create(f"features/{table}")
             db.write(table, features.folder / f"{table}.parquet")
@@ -131,20 +145,25 @@ def _number(features: Features, scratch: Path) -> list[Path]:
             (scratch / "part=0").mkdir()
             db.create("features/numbered_views")
             db.write("numbered_views", scratch / "part=0" / "none.parquet")
-    return sorted(scratch.iterdir(), key=_part_number)
+    return sorted(scratch.iterdir(), key=_partition_number)
 
 
-def _part_number(part: Path) -> int:
-    return int(part.name.removeprefix("part="))
+def _newest(db: Database, table: str) -> datetime:
+    [(newest,)] = db.connection.table(table).aggregate("max(timestamp)").fetchall()
+    return newest or datetime(1970, 1, 1)
 
 
-def _profile_users(features: Features, part: Path) -> Path:
-    """One part's views, and a folder with its profile and its history."""
-    out = Path(mkdtemp(dir=part))
-    with features.open_for_part() as db:
-        db.read(*part.glob("*.parquet")).create_view("numbered_views")
+def _partition_number(partition: Path) -> int:
+    return int(partition.name.removeprefix("part="))
+
+
+def _profile_users(features: Features, partition: Path) -> Path:
+    """Write one partition's views, and return a folder with its profile and its history."""
+    out = Path(mkdtemp(dir=partition))
+    with features.open_for_partition() as db:
+        db.read(*partition.glob("*.parquet")).create_view("numbered_views")
         db.create("features/views")
-        with atomic(features.folder / f"views-{_part_number(part):06}.parquet") as draft:
+        with atomic(features.folder / f"views-{_partition_number(partition):06}.parquet") as draft:
             db.write("views", draft)
         write_table(out / "history", db.run("features/history"))
         db.create("features/profile")
@@ -156,24 +175,23 @@ def _profile_users(features: Features, part: Path) -> Path:
     return out
 
 
-def _join(state: Path, parts: list[Path]) -> None:
+def _join(state: Path, partitions: list[Path]) -> None:
     for table in ("profile", "history"):
-        join_tables(state / table, [part / table for part in parts])
+        join_tables(state / table, [partition / table for partition in partitions])
         flush(state / f"{table}.npy")
 
 
-def _profile_items(features: Features, parts: list[Path]) -> None:
+def _profile_items(features: Features, partitions: list[Path]) -> None:
     """What is known of each item, and the state's other small tables."""
     state = features.state_folder
     with features.open() as db:
-        db.read(*(part / "profile.parquet" for part in parts)).create_view("profile")
-        for table in ("purchases", "popularity"):
-            db.create(f"features/{table}")
-            write_table(state / table, db.connection.table(table))
-        for table in ("coviews", "searched_areas", "area_popularity"):
+        db.read(*(partition / "profile.parquet" for partition in partitions)).create_view("profile")
+        db.create("features/popularity")
+        write_table(state / "popularity", db.connection.table("popularity"))
+        for table in ("actions", "coviews", "searched_areas", "area_popularity"):
             write_table(state / table, db.run(f"features/{table}"))
         db.connection.execute("set arrow_large_buffer_size = true")
-        for table in ("users", "items"):
-            rows = db.run(f"features/stored_{table}").to_arrow_table().combine_chunks()
-            with pa.ipc.new_file(state / f"{table}.arrow", rows.schema) as writer:
-                writer.write_table(rows)
+        for table in ("users", "items", "links"):
+            write_arrow(
+                state / f"{table}.arrow", db.run(f"features/stored_{table}").to_arrow_table()
+            )

@@ -8,11 +8,16 @@ from typing import Any, Self
 import pyarrow as pa
 
 from okaeri.errors import InputError
+from okaeri.events import CONVERSION, VIEW
 from okaeri.models.core.variant import WITH_SEARCH, ModelVariant
-from okaeri.models.registry import MODELS
-from okaeri.settings import Goal, Settings
+from okaeri.models.neural.examples import MOST_EXAMPLES
+from okaeri.models.objectives.base import Objective
+from okaeri.models.ranking.blend import Blend
+from okaeri.models.registry import FOR_YOU, MODELS, OBJECTIVES
+from okaeri.plugins import load_plugins
+from okaeri.settings import Settings
 from okaeri.tasks.evaluation.results import Cut, Plan
-from okaeri.tasks.features.past import open_past
+from okaeri.tasks.features.past import DateRanges, open_past
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.tasks.runtime.cache import cached_rows
 from okaeri.tasks.runtime.digests import digest
@@ -21,7 +26,10 @@ from okaeri.workspace import Workspace
 OBSERVED_DAYS = 365
 DEFAULT_HORIZON_DAYS = 7
 ENOUGH_REQUESTS = 3_000
+REQUESTS_A_USER = 30
 ENOUGH_TARGETS = 50_000
+TARGETS_AN_ITEM = 20
+ENOUGH_ORDER_LINES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,15 +37,21 @@ class _Days:
     """The rows of `days.sql`."""
 
     rows: list[dict[str, Any]]
+    ignored: DateRanges
 
     @classmethod
-    def of(cls, workspace: Workspace, logs: Logs, limit: date) -> Self:
+    def of(cls, workspace: Workspace, logs: Logs, limit: date, ignored: DateRanges = ()) -> Self:
         def count() -> pa.Table:
-            with open_past(workspace, logs, limit) as db:
-                return db.run("days").to_arrow_table()
+            # No cookie is merged, so that a later login never changes an earlier day's checksum.
+            with open_past(workspace, logs, limit, ignored, linked_before=date.min) as db:
+                return db.run("days", requests_a_user=REQUESTS_A_USER).to_arrow_table()
 
-        files = [file.name for file in (*logs.events, *logs.searches)]
-        return cls(cached_rows(workspace, "days", (files, limit), count))
+        files = [file and file.name for file in (*logs.events, *logs.searches, logs.links)]
+        return cls(cached_rows(workspace, "days", (files, limit, ignored), count), ignored)
+
+    @property
+    def active(self) -> list[date]:
+        return [row["day"] for row in self.rows if row["views"] or row["conversions"]]
 
     def total(self, column: str, since: date, until: date) -> int:
         return sum(row[column] for row in self.rows if since <= row["day"] < until)
@@ -50,32 +64,33 @@ def plan_run(
     workspace: Workspace, logs: Logs, as_of: date | None = None, models: Sequence[str] | None = None
 ) -> Plan:
     """Choose the as-of date, the days held out for scoring, and what to train."""
-    settings, names = workspace.settings, _with_what_they_need(models)
-    limit = as_of or workspace.now().date()
-    days = _Days.of(workspace, logs, limit)
-    active = [row["day"] for row in days.rows if row["views"] or row["conversions"]]
-    if active and not as_of:
-        as_of = _after(active[-1], 1)
-    as_of = as_of or limit
-    active = [day for day in active if day >= _after(as_of, -OBSERVED_DAYS)]
+    settings, source = workspace.settings, workspace.settings.source_names("events")
+    load_plugins(settings)
+    goal, names = _goal(settings), _models_to_train(models, settings)
+    if as_of is None:
+        today = workspace.now().date()
+        as_of = max(
+            (_after(day, 1) for day in _Days.of(workspace, logs, today).active), default=today
+        )
+    days = _Days.of(workspace, logs, as_of, _ignored_before(settings, as_of))
+    active = [day for day in days.active if day >= _after(as_of, -OBSERVED_DAYS)]
     if not active:
-        raise InputError(f"{settings.events.path}: there are no events in the year before {as_of}.")
+        raise InputError(f"{source}: there are no events in the year before {as_of}.")
 
     span = (as_of - active[0]).days
     horizon = settings.horizon_days or max(1, min(DEFAULT_HORIZON_DAYS, span // 3))
-    held_out = horizon if settings.goal == "window" else 1
+    held_out = 1 if goal.streams else horizon
     if span < held_out + horizon + 1:
         raise InputError(
-            f"{settings.events.path}: the log is too short to split. It covers {span} day(s) "
+            f"{source}: the log is too short to split. It covers {span} day(s) "
             f"before {as_of}, and horizon_days = {horizon} needs {held_out + horizon + 1}."
         )
     notes = []
-    if as_of < limit:
-        notes.append(f"The log ends on {active[-1]}, so this run is for {as_of}, not for today.")
-    if settings.goal == "next":
+    if goal.streams:
         most = min(span // 3, span - horizon - 1)
-        while held_out < most and (
-            days.total("instants", _after(as_of, -held_out), as_of) < ENOUGH_REQUESTS
+        while (
+            held_out < most
+            and days.total("requests", _after(as_of, -held_out), as_of) < ENOUGH_REQUESTS
         ):
             held_out = min(2 * held_out, most)
         if held_out > 1:
@@ -94,24 +109,36 @@ def plan_run(
             f"No search is older than {trial.encoder_until}, so only the variants without search "
             'are trained. For a site\'s own search box, set search_timing = "live".'
         )
-    model_variants = tuple(
+    variants = tuple(
         ModelVariant(name, variant)
         for name in names
         for variant in MODELS[name].variants
         if searched or variant != WITH_SEARCH
     )
+    others = [one.name for one in OBJECTIVES.values() if one.placement != FOR_YOU]
     return Plan(
-        goal=settings.goal,
+        goal=goal.name,
         trial=trial,
         final=final,
-        model_variants=model_variants,
-        default=_default(model_variants, settings.goal, models),
+        model_variants=variants,
+        default=_default(variants, settings, models),
+        objectives=(goal.name, *(others if Blend.name in names else ())),
         notes=tuple(notes),
     )
 
 
-def _with_what_they_need(asked: Sequence[str] | None) -> list[str]:
-    for name in asked or ():
+def _goal(settings: Settings) -> type[Objective]:
+    goals = {name: one for name, one in OBJECTIVES.items() if one.placement == FOR_YOU}
+    if settings.goal not in goals:
+        raise InputError(
+            f"goal: there is no goal {settings.goal!r}. Choose from {', '.join(goals)}."
+        )
+    return goals[settings.goal]
+
+
+def _models_to_train(asked: Sequence[str] | None, settings: Settings) -> list[str]:
+    """The models asked for, with those that they need and the baselines."""
+    for name in (*(asked or ()), settings.model):
         if name not in MODELS:
             raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
     wanted = {need for name in asked or MODELS for need in (name, *MODELS[name].needs)}
@@ -119,48 +146,61 @@ def _with_what_they_need(asked: Sequence[str] | None) -> list[str]:
 
 
 def _default(
-    model_variants: Sequence[ModelVariant], goal: Goal, asked: Sequence[str] | None
+    variants: Sequence[ModelVariant], settings: Settings, asked: Sequence[str] | None
 ) -> ModelVariant:
-    preferred = ["blend", "revisit" if goal == "window" else "neural"]
-    learned = [
-        model_variant.model
-        for model_variant in model_variants
-        if not MODELS[model_variant.model].baseline
-    ]
-    order = [*preferred, *learned, *(asked or ())]
-    return next(
-        model_variant
-        for name in order
-        for model_variant in model_variants
-        if model_variant.model == name
-    )
+    """The model that the settings name. If it is not trained, the first that was asked for."""
+    is_trained = not asked or settings.model in asked or not MODELS[settings.model].baseline
+    order = [*[settings.model] * is_trained, *(asked or ()), settings.model]
+    return next(one for name in order for one in variants if one.model == name)
+
+
+def _ignored_before(settings: Settings, as_of: date) -> DateRanges:
+    ranges: list[tuple[date, date]] = []
+    for first, last in sorted(settings.ignore_dates):
+        if ranges and first <= _after(ranges[-1][1], 1):
+            first, last = ranges[-1][0], max(last, ranges.pop()[1])
+        ranges.append((first, last))
+    return tuple((first, min(last, _after(as_of, -1))) for first, last in ranges if first < as_of)
 
 
 def _cut(settings: Settings, logs: Logs, days: _Days, day: date, first: date, horizon: int) -> Cut:
     observed_from = _after(day, -OBSERVED_DAYS)
-    has_views = days.total("views", observed_from, day) > 0
-    frozen = settings.search_timing == "frozen" and bool(logs.searches)
+    has_views, has_orders = (
+        days.total(n, observed_from, day) > 0 for n in ("views", "conversions")
+    )
+    frozen = logs.search_timing == "frozen" and bool(logs.searches)
 
     def searches_before(until: date) -> int:
         return days.total("searches", _after(until, -settings.neural.search_days), until)
 
+    # A large catalogue needs more examples, which is worth the time where the network leads.
+    items = days.total("new_items", date.min, day) if OBJECTIVES[settings.goal].streams else 0
+    enough = min(max(ENOUGH_TARGETS, TARGETS_AN_ITEM * items), MOST_EXAMPLES)
     start = _after(day, -settings.neural.event_days)
     few_searches = searches_before(start) / 2
     while start > max(first, observed_from) and (
-        days.total("views" if has_views else "conversions", start, day) < ENOUGH_TARGETS
+        days.total("views" if has_views else "conversions", start, day) < enough
     ):
         wider = max(start - (day - start), first, observed_from)
         if frozen and searches_before(wider) < few_searches:
             break
         start = wider
-
     encoder_until = _after(start, -start.weekday()) if frozen else day
+    orders_from = _after(day, -1)
+    while orders_from > max(first, observed_from) and (
+        days.total("conversions" if has_orders else "views", orders_from, day) < ENOUGH_ORDER_LINES
+    ):
+        orders_from = _after(orders_from, -1)
+
     side_files = [file and file.name for file in (logs.items, logs.users)]
     return Cut(
         day=day,
         observed_from=observed_from,
+        ignored=days.ignored,
         horizon_days=horizon,
-        view_event="view" if has_views else "conversion",
+        view_event=(VIEW if has_views else CONVERSION).name,
+        order_event=(CONVERSION if has_orders else VIEW).name,
+        orders_from=orders_from,
         targets_from=start,
         searches_from=_after(start, -settings.neural.search_days),
         searches_until=start if frozen else day,

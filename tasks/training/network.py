@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from okaeri.errors import InputError
+from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
 from okaeri.models.neural.examples import MOST_EXAMPLES, Examples, NextItemDataset
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.trend import MEMORY_DAYS, Trend
-from okaeri.models.neural.weights import Training, write_weights
+from okaeri.models.neural.weights import CurveLabel, Training, write_weights
 from okaeri.tasks.features.build import Features
 from okaeri.tasks.runtime.cache import cached
 
@@ -40,15 +41,22 @@ def read_examples(folder: Path) -> Examples:
 
 
 def fit_network(
-    features: Features, examples: Path, searches: Path | None, encoder: Path | None
+    features: Features,
+    examples: Path,
+    searches: Path | None,
+    encoder: Path | None,
+    curve_prefix: str = "",
 ) -> Path:
-    """Learn the next item."""
+    """Train the network, with search if it is given the searches and their encoder."""
     settings = features.workspace.settings
 
     def build(folder: Path) -> None:
         from okaeri.models.neural.network_training import train_network
 
         log.info("Training the network %s search", "with" if searches else "without")
+        label = CurveLabel(
+            ModelVariant("neural", WITH_SEARCH if searches else WITHOUT_SEARCH), curve_prefix
+        )
         state = features.state()
         dataset = NextItemDataset(
             read_examples(examples),
@@ -58,7 +66,7 @@ def fit_network(
             as_published=settings.neural.recipe == "paper",
             seed=settings.seed,
         )
-        weights, curves = train_network(dataset, settings.neural, settings.seed)
+        weights, curves = train_network(dataset, settings.neural, settings.seed, label)
         write_weights(folder, weights)
         Training(curves=curves).write(folder)
 

@@ -1,142 +1,134 @@
-"""Fits the blend's ranker on the replayed requests, where the base models' scores are honest."""
+"""Fits a ranker on the replayed requests, which the retrievers have not learned from."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
-import numpy as np
-import pyarrow as pa
-
-from okaeri.models.core.batch import Batch
-from okaeri.models.core.eligibility import Eligibility
-from okaeri.models.core.model import Parts
-from okaeri.models.core.ragged import Flags, Floats, Ints, best_first, place
-from okaeri.models.core.reasons import Reason
-from okaeri.models.core.request import Request
+from okaeri.models.core.model import Artifacts
+from okaeri.models.core.ragged import Floats
 from okaeri.models.core.variant import ModelVariant
-from okaeri.models.ranking.blend import Blend, fold_of
-from okaeri.models.ranking.features import CandidateFeatures
-from okaeri.models.ranking.fitting import Candidates, fit_boosted, fit_weighted, trainable_requests
-from okaeri.models.ranking.ranker import Ranker, score_by_fold, write_rankers
-from okaeri.models.recommender import Recommender
-from okaeri.settings import Goal
-from okaeri.tasks.evaluation.metrics import Ranks, interval
+from okaeri.models.ranking.blend import Blend, RankingTask
+from okaeri.models.ranking.fitting import LabelledCandidates, fit_boosted, fit_weighted
+from okaeri.models.ranking.priors import FILE as PRIORS
+from okaeri.models.ranking.ranker import Ranker, write_rankers
+from okaeri.models.recommender import Recommender, ranker_artifact
+from okaeri.models.registry import FOR_YOU, RETRIEVERS
+from okaeri.tasks.evaluation.metrics import interval
 from okaeri.tasks.evaluation.replay import Replay
 from okaeri.tasks.evaluation.results import BlendSummary, Plan
 from okaeri.tasks.features.build import Features
 from okaeri.tasks.runtime.cache import cached
 from okaeri.tasks.runtime.parallel import local_threads, thread_map
+from okaeri.tasks.training.candidate_pool import FOLDS, CandidatePool
+from okaeri.tasks.training.learning import source_digest
 
 CROSS_FITTED, PUBLISHED = "cross-fitted", "published"
-_FOLDS = 3
+FEWEST_REQUESTS = 30
+"""With fewer, a kind of list other than `for-you` keeps the prior weights, and is not scored."""
 _FEWEST_HITS_FOR_TREES = 1_000
 
 
-def fit_blend(
-    features: Features, plan: Plan, parts: Parts, replay: Replay, model_variant: ModelVariant
+class _Fitted(NamedTuple):
+    """A ranker for all users, one for each fold of users, and how those did on their folds."""
+
+    rankers: list[Ranker]
+    metric: Floats
+
+
+def rankers_to_fit(
+    plan: Plan, replays: Mapping[str, Replay]
+) -> dict[str, tuple[Replay, ModelVariant]]:
+    """The replay and the blend's variant for each ranker, by the name of its artifact."""
+    blends, wanted = plan.of(Blend.name), {}
+    for replay in replays.values():
+        placement = replay.objective.placement
+        if placement == FOR_YOU or len(replay.requests) >= FEWEST_REQUESTS:
+            for blend in blends if placement == FOR_YOU else blends[:1]:
+                wanted[ranker_artifact(placement, blend)] = replay, blend
+    return wanted
+
+
+def fit_ranker(
+    features: Features, plan: Plan, artifacts: Artifacts, replay: Replay, blend: ModelVariant
 ) -> Path:
-    """A weighted sum of the evidence, with trees on top if they beat it on users held out."""
-    workspace, goal = features.workspace, plan.goal
+    """A folder with the ranker to publish, and with the cross-fitted ones to score."""
+    workspace, objective = features.workspace, replay.objective
     seed, threads = workspace.settings.seed, local_threads(workspace)
 
     def build(folder: Path) -> None:
-        blend = Recommender(parts, plan.model_variants, model_variant, features.catalogue).model(
-            model_variant
-        )
-        pool = Pool.of(cast(Blend, blend), replay, threads)
-        usable = trainable_requests(pool.candidates)
-        folds = [
-            usable.where(pool.fold[usable.request_index] != number) for number in range(_FOLDS)
-        ]
-        with_trees = min(others.hit.sum() for others in folds) >= _FEWEST_HITS_FOR_TREES
-
-        def fit(candidates: Candidates) -> dict[str, Ranker]:
-            rankers = {"weighted": fit_weighted(candidates, goal)}
-            if with_trees:
-                rankers["boosted"] = fit_boosted(candidates, rankers["weighted"], seed)
-            return rankers
-
-        final, *by_fold = thread_map(threads, fit, [usable, *folds])
-        tried = {kind: [rankers[kind] for rankers in by_fold] for kind in final}
-        primary_metrics = {
-            kind: pool.primary_metric(rankers, goal) for kind, rankers in tried.items()
-        }
-        kind = "boosted" if _trees_pay(primary_metrics) else "weighted"
-        write_rankers(folder / PUBLISHED, [final[kind]])
-        write_rankers(folder / CROSS_FITTED, tried[kind])
-        recall, unique = pool.source_shares()
+        recommender = Recommender(artifacts, plan.model_variants, blend, features.catalogue)
+        model = cast(Blend, recommender.model(blend, objective.placement))
+        pool = CandidatePool.of(model, replay, threads)
+        tried = _fit_stages(pool, model.task, seed, threads, live=False)
+        kind = _best(tried)
+        rankers = tried[kind].rankers
+        if pool.is_live.any():
+            to_beat = {name: one.metric * pool.is_live for name, one in tried.items()}
+            live = _fit_stages(pool, model.task, seed, threads, True, to_beat["weighted"])
+            if _beats((best := live[_best(live)]).metric, to_beat[kind]):
+                pairs = zip(rankers, best.rankers, strict=True)
+                rankers = [ranker.model_copy(update={"live": other}) for ranker, other in pairs]
+        write_rankers(folder / PUBLISHED, rankers[:1])
+        write_rankers(folder / CROSS_FITTED, rankers[1:])
+        recall, unique = pool.retriever_shares()
         summary = BlendSummary(
-            model_variant=model_variant,
+            model_variant=blend,
             ranker=kind,
-            validation={
-                k: interval(h, replay.user, goal).value for k, h in primary_metrics.items()
-            },
+            validation={name: interval(one.metric, replay).value for name, one in tried.items()},
             source_recall=recall,
             source_unique=unique,
         )
         (folder / CROSS_FITTED / "summary.json").write_text(summary.model_dump_json(), "utf-8")
 
-    made_from = [str(part.relative_to(workspace.cache)) for part in parts.values()]
-    return cached(workspace, "blend", (made_from, plan.final, goal, model_variant, seed), build)
+    made_from = [str(folder.relative_to(workspace.cache)) for folder in artifacts.values()]
+    code = source_digest([objective, *RETRIEVERS.values()]), PRIORS.read_text("utf-8")
+    return cached(workspace, "ranker", (made_from, code, plan.final, blend, seed), build)
 
 
-def _trees_pay(primary_metrics: dict[str, Floats]) -> bool:
-    """They must win by more than the standard error, as they are slower and overfit more easily."""
-    gain = primary_metrics.get("boosted", primary_metrics["weighted"]) - primary_metrics["weighted"]
+def _fit_stages(
+    pool: CandidatePool,
+    task: RankingTask,
+    seed: int,
+    threads: int,
+    live: bool,
+    to_beat: Floats | None = None,
+) -> dict[str, _Fitted]:
+    """The weighted sum, and trees on top of it unless it has too few hits or fails `to_beat`."""
+    usable, directions = pool.trainable_requests(live), task.directions
+    names = [one.name for one in pool.retrievers if live or not one.is_live]
+    prior = task.prior(names, list(usable.features))
+
+    def training_set(left_out: int) -> LabelledCandidates:
+        return usable if left_out < 0 else usable.where(pool.fold[usable.request_index] != left_out)
+
+    def fitted(rankers: list[Ranker]) -> _Fitted:
+        return _Fitted(rankers, pool.primary_metric(rankers[1:], live))
+
+    def weigh(left_out: int) -> Ranker:
+        return fit_weighted(training_set(left_out), prior, directions)
+
+    def boost(left_out: int) -> Ranker:
+        return fit_boosted(training_set(left_out), weighted.rankers[left_out + 1], directions, seed)
+
+    weighted = fitted(list(thread_map(threads, weigh, range(-1, FOLDS))))
+    hit_folds = pool.fold[usable.request_index[usable.label > 0]]
+    fewest_hits = min((hit_folds != fold).sum() for fold in range(FOLDS))
+    if fewest_hits < _FEWEST_HITS_FOR_TREES or (
+        to_beat is not None and not _beats(weighted.metric, to_beat)
+    ):
+        return {"weighted": weighted}
+    return {
+        "weighted": weighted,
+        "boosted": fitted(list(thread_map(threads, boost, range(-1, FOLDS)))),
+    }
+
+
+def _best(tried: dict[str, _Fitted]) -> str:
+    is_boosted = "boosted" in tried and _beats(tried["boosted"].metric, tried["weighted"].metric)
+    return "boosted" if is_boosted else "weighted"
+
+
+def _beats(metric: Floats, simpler: Floats) -> bool:
+    """Whether it wins by more than the standard error, as what is slower and freer has to."""
+    gain = metric - simpler
     return bool(gain.sum() > gain.std() * len(gain) ** 0.5)
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The candidates for every replayed request."""
-
-    replay: Replay
-    fold: Ints
-    """Of each request."""
-    candidates: Candidates
-    proposers: Ints
-    target_at: Ints
-    target_found: Flags
-
-    @classmethod
-    def of(cls, blend: Blend, replay: Replay, threads: int) -> Pool:
-        def gather(requests: list[Request]) -> tuple[CandidateFeatures, pa.Array]:
-            batch = Batch.of_requests(blend.state, blend.catalogue, requests)
-            evidence, _ = blend.evidence(batch, Eligibility(batch))
-            return evidence, batch.item_ids(evidence.item)
-
-        batches = replay.batches()
-        evidence, item_ids = zip(*thread_map(threads, gather, batches), strict=True)
-        starts = accumulate(map(len, batches), initial=0)
-        request_index = np.concatenate(
-            [e.request_index + at for e, at in zip(evidence, starts, strict=False)]
-        )
-        at, found = replay.targets_among(request_index, pa.concat_arrays(item_ids))
-        hit = np.zeros(len(request_index), bool)
-        hit[at[found]] = True
-        features = {
-            n: np.concatenate([e.features[n] for e in evidence]) for n in evidence[0].features
-        }
-        proposers = np.concatenate([some.proposers for some in evidence])
-        fold = fold_of(replay.requests, _FOLDS)
-        return cls(replay, fold, Candidates(request_index, hit, features), proposers, at, found)
-
-    def primary_metric(self, rankers: list[Ranker], goal: Goal) -> Floats:
-        request_index, _, features = self.candidates
-        score = score_by_fold(rankers, self.fold[request_index], features)
-        rank = np.zeros(len(score) + 1)
-        rank[best_first(request_index, score)] = place(request_index) + 1
-        rank = np.where(self.target_found, rank[self.target_at], np.inf)
-        return Ranks(self.replay, rank).primary_metric(goal)
-
-    def source_shares(self) -> tuple[dict[str, float], dict[str, float]]:
-        """The share of all targets that each source proposed, and that it alone proposed."""
-        of_targets = np.append(self.proposers, 0)[self.target_at] * self.target_found
-        bits = {r.label: 1 << r for r in Reason if (self.proposers & 1 << r).any()}
-        return (
-            {label: (of_targets & bit > 0).mean() for label, bit in bits.items()},
-            {label: (of_targets == bit).mean() for label, bit in bits.items()},
-        )

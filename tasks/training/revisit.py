@@ -56,14 +56,14 @@ def smooth_counts(workspace: Workspace, counts: Path) -> Path:
     return cached(workspace, "revisit", counts.name, build)
 
 
-def _label_users(features: Features, part: Path, views: int) -> pa.Table:
-    """One part's labels, from result windows that lie back to back, ending at the cut."""
+def _label_users(features: Features, partition: Path, views: int) -> pa.Table:
+    """One partition's labels, from result windows that lie back to back, ending at the cut."""
     horizon, views = timedelta(features.cut.horizon_days), max(1, views)
     cuts = max(1, min(_MOST_CUTS, _VIEWS_COUNTED // views))
     ends = [features.cut.day - earlier * horizon for earlier in range(cuts)]
-    with features.open_for_part() as db:
-        db.read(part).filter(f"user % {ceil(views / _VIEWS_COUNTED)} = 0").create("views")
-        for table in ("items", "conversions"):
+    with features.open_for_partition() as db:
+        db.read(partition).filter(f"user % {ceil(views / _VIEWS_COUNTED)} = 0").create("views")
+        for table in ("items", "action_events"):
             db.read(features.folder / f"{table}.parquet").create_view(table)
         return pa.concat_tables(
             label_window(db, end - horizon, end).to_arrow_table() for end in ends
@@ -109,7 +109,7 @@ def _count(db: Database, labels: pa.Table, settings: Revisit) -> RevisitTable:
 
 
 def _correlations(labels: pa.Table, names: list[str]) -> dict[str, dict[str, float]]:
-    """A feature that never varies correlates with nothing."""
+    """The features' Pearson correlations. One that never varies has 0."""
     with warnings.catch_warnings(action="ignore"):
         grid = np.nan_to_num(np.corrcoef([labels[name].to_numpy() for name in names])).round(4)
     return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, grid, strict=True)}

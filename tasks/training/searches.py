@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from okaeri.models.core.ragged import Floats, Ints
-from okaeri.models.neural.encoder import Encoder, normalise
+from okaeri.models.core.text import normalise
+from okaeri.models.core.variant import WITH_SEARCH, ModelVariant
+from okaeri.models.neural.encoder import Encoder
 from okaeri.models.neural.searches import Timing
-from okaeri.models.neural.weights import Training, write_weights
+from okaeri.models.neural.weights import CurveLabel, Training, write_weights
 from okaeri.models.storage.tables import text_key, write_table
 from okaeri.sql import Database
 from okaeri.tasks.evaluation.results import Cut
@@ -28,12 +30,12 @@ log = logging.getLogger(__name__)
 _MOST_PAIRS = 500_000
 _MOST_ITEMS = 10_000
 """Each has a vector that every step updates, and the rare ones teach little about queries."""
-_QUERIES_A_PART = 10_000
+_QUERIES_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True, repr=False)
 class _Queries:
-    """Not a plain list, which Dask would print in its log if the work failed."""
+    """Queries to encode. Dask would print a plain list in its log if the work failed."""
 
     encoder: Path
     texts: list[str]
@@ -42,7 +44,7 @@ class _Queries:
         return Encoder(self.encoder).encode(self.texts)
 
 
-def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
+def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut, curve_prefix: str = "") -> Path:
     """Learn what queries mean from which follow which. When frozen, once a week."""
     settings, since = workspace.settings, cut.encoder_until - timedelta(OBSERVED_DAYS)
 
@@ -50,6 +52,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
         from okaeri.models.neural.encoder_training import train_encoder
 
         log.info("Training the query encoder")
+        label = CurveLabel(ModelVariant("neural", WITH_SEARCH), f"{curve_prefix}encoder_")
         parameters = {
             "since": since,
             "crawler_events": CRAWLER_EVENTS,
@@ -58,14 +61,16 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
             "until": cut.encoder_until,
             "view_event": cut.view_event,
         }
-        with open_past(workspace, logs, cut.encoder_until) as db:
+        with open_past(workspace, logs, cut.encoder_until, cut.ignored) as db:
             _, queries = _number_queries(db, since, cut.encoder_until)
             db.create("neural/opened_after_query", **parameters)
             pairs, targets = (
                 np.column_stack(list(db.run(query, **parameters).fetchnumpy().values()))
                 for query in ("neural/query_pairs", "neural/query_targets")
             )
-        weights, curves = train_encoder(queries, pairs, targets, settings.neural, settings.seed)
+        weights, curves = train_encoder(
+            queries, pairs, targets, settings.neural, settings.seed, label
+        )
         write_weights(folder, weights)
         Training(curves=curves).write(folder)
 
@@ -76,7 +81,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut) -> Path:
 def encode_searches(features: Features, encoder: Path) -> Path:
     """A vector for each query, each user's searches, and what was opened after each query."""
     settings, cut = features.workspace.settings, features.cut
-    timing = Timing(live=settings.search_timing == "live", days=settings.neural.search_days)
+    timing = Timing(live=features.logs.search_timing == "live", days=settings.neural.search_days)
 
     def build(folder: Path) -> None:
         with features.open() as db:
@@ -85,13 +90,13 @@ def encode_searches(features: Features, encoder: Path) -> Path:
             db.create(
                 "neural/opened_after_query", since=cut.searches_from, until=cut.searches_until
             )
-            write_table(folder / "query_items", db.run("blend/query_items"))
+            write_table(folder / "query_items", db.run("retrieval/query_items"))
         np.save(folder / "keys.npy", keys)
-        parts = (
-            _Queries(encoder, queries[start : start + _QUERIES_A_PART])
-            for start in range(0, max(1, len(queries)), _QUERIES_A_PART)
+        chunks = (
+            _Queries(encoder, queries[start : start + _QUERIES_AT_ONCE])
+            for start in range(0, max(1, len(queries)), _QUERIES_AT_ONCE)
         )
-        vectors = list(parallel_map(features.workspace, _Queries.encode, parts))
+        vectors = list(parallel_map(features.workspace, _Queries.encode, chunks))
         np.save(folder / "vectors.npy", np.concatenate(vectors))
         (folder / "timing.json").write_text(timing.model_dump_json(), encoding="utf-8")
 

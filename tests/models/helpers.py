@@ -26,7 +26,14 @@ def views(*rows, columns=("user_id", "item_id", "timestamp")):
 def cut_at(day: date, **changes):
     windows = {"observed_from": day - timedelta(365), "targets_from": day - timedelta(365)}
     searches = {"searches_from": day - timedelta(30), "searches_until": day, "encoder_until": day}
-    facts = {"horizon_days": 7, "view_event": "view", "fingerprint": "", "encoder_fingerprint": ""}
+    facts = {
+        "horizon_days": 7,
+        "view_event": "view",
+        "order_event": "view",
+        "orders_from": day - timedelta(365),
+        "fingerprint": "",
+        "encoder_fingerprint": "",
+    }
     return Cut(**{"day": day} | windows | searches | facts | changes)
 
 

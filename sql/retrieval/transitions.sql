@@ -3,6 +3,7 @@ with steps as (
     select user, item, timestamp, lag(item) over () as source, lag(user) over () as source_user,
         lag(timestamp) over () as source_at
     from views
+    qualify user is distinct from lead(user, $views_a_user) over ()
 ),
 once_a_user as (
     select source, item, max(timestamp) as timestamp

@@ -1,0 +1,24 @@
+"""The items that a customer buys again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from okaeri.models.objectives.base import Objective
+from okaeri.models.placements import BuyAgain
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from okaeri.sql import Database
+
+
+class Repurchase(Objective):
+    name = "repurchase"
+    placement = BuyAgain.name
+    baselines = ("popular", "recent", "frequent")
+    no_targets = "nobody bought an item again"
+
+    @staticmethod
+    def targets(replay: Database) -> DuckDBPyRelation:
+        return replay.run("replay/repurchase_targets")

@@ -1,0 +1,25 @@
+"""Every item that a returning user views or buys in the held-out days."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from okaeri.models.objectives.base import Objective
+from okaeri.models.placements import ForYou
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from okaeri.sql import Database
+
+
+class Window(Objective):
+    name = "window"
+    placement = ForYou.name
+    baselines = ("popular", "recent", "frequent")
+    most_requests = 10_000
+    no_targets = "no user came back"
+
+    @staticmethod
+    def targets(replay: Database) -> DuckDBPyRelation:
+        return replay.run("replay/window_targets")

@@ -1,0 +1,164 @@
+"""The kinds of list. A site's named placements add their rules to one of these."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from okaeri.errors import InputError
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.eligibility import Eligibility
+from okaeri.models.core.filling import ScoredItems, Slots, Step
+from okaeri.models.core.ragged import Floats, Ints, among, unpair
+from okaeri.models.core.reasons import POPULAR, SEEN
+from okaeri.models.core.request import Request
+from okaeri.models.retrieval.base import Columns, Scope
+from okaeri.models.retrieval.live import live_visitors
+from okaeri.models.storage.tables import HOUR
+
+
+class Placement:
+    """A kind of list. It is learned if an objective names it, and otherwise has `steps`."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    """One plain sentence for reports."""
+    scope: ClassVar[Scope] = Scope.VISITOR
+
+    @classmethod
+    def check(cls, request: Request) -> None:
+        """Refuse a request that lacks what this kind needs."""
+
+    @classmethod
+    def eligibility(cls, batch: Batch) -> Eligibility:
+        return Eligibility(batch)
+
+    @classmethod
+    def model_input(cls, batch: Batch) -> Batch:
+        """What the model is told of the requests."""
+        return batch
+
+    @classmethod
+    def steps(cls) -> Sequence[Step]:
+        """The steps of a kind that needs no model."""
+        return ()
+
+    @classmethod
+    def adjust(cls, chance: Floats, features: Columns) -> Floats:
+        """The scores of the candidates, given the ranker's chances."""
+        return chance
+
+
+class ForYou(Placement):
+    name = "for-you"
+    description = "What this visitor opens next or comes back to."
+
+
+class Similar(Placement):
+    name = "similar"
+    description = "What could stand in for the item on screen."
+    scope = Scope.ITEMS
+
+    @classmethod
+    def check(cls, request: Request) -> None:
+        if request.item_id is None:
+            raise InputError(f"item_id: a list of the kind {cls.name} needs the item on screen")
+
+    @classmethod
+    def model_input(cls, batch: Batch) -> Batch:
+        return batch.as_guests([[request.item_id or ""] for request in batch.requests])
+
+    @classmethod
+    def adjust(cls, chance: Floats, features: Columns) -> Floats:
+        """A log cannot tell a substitute from a complement, and knows no new item. A title can."""
+        likeness = features.get("content", np.ones(len(chance)))
+        return (chance + 0.005) * np.exp(6 * (likeness - 1))
+
+
+class BoughtTogether(Placement):
+    name = "bought-together"
+    description = "What completes the order."
+    scope = Scope.ITEMS
+
+    @classmethod
+    def check(cls, request: Request) -> None:
+        if request.item_id is None and not request.cart:
+            raise InputError(f"cart: a list of the kind {cls.name} needs a cart or an item_id")
+
+    @classmethod
+    def model_input(cls, batch: Batch) -> Batch:
+        return batch.as_guests([[*r.cart, *filter(None, [r.item_id])] for r in batch.requests])
+
+
+class NewForYou(Placement):
+    name = "new-for-you"
+    description = "What this visitor will want, and has never viewed or bought."
+    scope = Scope.UNSEEN
+
+    @classmethod
+    def eligibility(cls, batch: Batch) -> Eligibility:
+        return Eligibility(batch, exclude_seen=True, exclude_bought=True)
+
+
+class BuyAgain(Placement):
+    name = "buy-again"
+    description = "What this customer has bought before, the most due first."
+    scope = Scope.PURCHASES
+
+    @classmethod
+    def eligibility(cls, batch: Batch) -> Eligibility:
+        return _only(batch, batch.bought)
+
+
+class RecentlyViewed(Placement):
+    name = "recently-viewed"
+    description = "What this visitor has viewed, the latest first."
+
+    @classmethod
+    def eligibility(cls, batch: Batch) -> Eligibility:
+        return _only(batch, np.sort(batch.profile.pairs))
+
+    @classmethod
+    def steps(cls) -> Sequence[Step]:
+        return [_latest_first]
+
+
+class Trending(Placement):
+    name = "trending"
+    description = "What visitors are turning to now. It is the same for everyone."
+
+    @classmethod
+    def model_input(cls, batch: Batch) -> Batch:
+        return batch.as_guests([])
+
+    @classmethod
+    def steps(cls) -> Sequence[Step]:
+        return [_most_newcomers]
+
+
+def _only(batch: Batch, pairs: Ints) -> Eligibility:
+    """The requests' own filters, and no item beyond these sorted pairs."""
+    eligible = Eligibility(batch)
+    is_named = among(eligible.shortlists, pairs)
+    eligible.shortlists = pairs[is_named | ~eligible.shortlisted[unpair(pairs)[0]]]
+    eligible.shortlisted[:] = True
+    return eligible
+
+
+def _latest_first(slots: Slots) -> Iterator[ScoredItems]:
+    request_index, rows = slots.batch.profile
+    yield ScoredItems.of(request_index, rows["item"], 1 / rows["view_order"], SEEN)
+
+
+def _most_newcomers(slots: Slots) -> Iterator[ScoredItems]:
+    """Items by first-time visitors in an hour: those counted live, plus those of the last days."""
+    batch = slots.batch
+    # Newcomers have a half-life of two days, and the live count one of an hour.
+    usual = batch.state.popularity["newcomers"] / 48
+    live, _ = live_visitors(batch, HOUR)
+    live = live._replace(score=live.score + usual.take(live.item, mode="clip"))
+    best = batch.state.by_newcomers[: 2 * int(batch.k.max()) + 100]
+    request_index, item = np.arange(len(batch)).repeat(len(best)), np.tile(best, len(batch))
+    earlier = ScoredItems.of(request_index, item, usual[item], POPULAR)
+    earlier = earlier.where(~among(np.sort(live.pairs), earlier.pairs))
+    yield ScoredItems.joined([live, earlier]).ranked()

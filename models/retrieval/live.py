@@ -1,0 +1,134 @@
+"""What visitors are opening now: overall, after the user's latest items, and after their query."""
+
+from collections.abc import Hashable
+from typing import ClassVar
+
+import numpy as np
+
+from okaeri.models.core.batch import Batch
+from okaeri.models.core.eligibility import Eligibility
+from okaeri.models.core.filling import ScoredItems
+from okaeri.models.core.live import LiveCounts, after_item, after_query
+from okaeri.models.core.ragged import Floats, Ints, spans, unpair, values_at
+from okaeri.models.core.reasons import Reason
+from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope, log_scale
+from okaeri.models.retrieval.links import as_seeds, latest_views, summed
+from okaeri.models.retrieval.queries import SAME_QUERY, QueryRetriever
+from okaeri.models.storage.tables import HOUR, MINUTE
+
+TRENDING = Reason("trending", "popular right now")
+OPENED_NOW = Reason("opened next now", "being opened next", "being opened after {}")
+HALF_LIVES = {"minutes": 15 * MINUTE, "hour": HOUR, "hours": 6 * HOUR}
+_HALF_LIVES_COUNTED = 4
+_EVENTS_SAMPLED = 4_000
+_ITEMS_KEPT = 60
+_FOLLOWERS = 200
+
+
+def live_visitors(batch: Batch, half_life: int) -> tuple[ScoredItems, Floats]:
+    """Each request's busiest items with their decayed visitors, and the total for all items.
+
+    One visitor is taken off each item's count, so that nobody can make an item trend alone.
+    """
+    live = batch.live or LiveCounts()
+    times, time_of_request = np.unique(batch.timestamp, return_inverse=True)
+    items, counts, totals = [], [], []
+    for now in times.tolist():
+        events, stride = live.sample(now, _HALF_LIVES_COUNTED * half_life, _EVENTS_SAMPLED)
+        weight = np.exp2((events.timestamp - now) / half_life)
+        item, first, of_event = np.unique(events.item, return_index=True, return_inverse=True)
+        count = np.bincount(of_event, weight, len(item)) - weight[first]
+        best = np.argsort(-count, kind="stable")[: min(_ITEMS_KEPT, np.count_nonzero(count))]
+        items.append(item[best])
+        counts.append(count[best] * stride)
+        totals.append(weight.sum() * stride)
+    lengths = np.array(list(map(len, items)))
+    request_index, at = spans(
+        (lengths.cumsum() - lengths)[time_of_request], lengths[time_of_request]
+    )
+    item = _numbered(batch, live, np.concatenate(items))[at]
+    found = ScoredItems.of(request_index, item, np.concatenate(counts)[at], TRENDING)
+    return found, np.array(totals)[time_of_request]
+
+
+class LivePopularRetriever(Retriever):
+    name = "live_popular"
+    proposals = 25
+    scopes = Scope.VISITOR | Scope.ITEMS
+    directions: ClassVar = {f"live_{scale}": RISING for scale in HALF_LIVES}
+    reason_priority = 3
+    is_live = True
+
+    def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
+        shares = self._shares(batch).values()
+        pairs, share = (np.concatenate(column) for column in zip(*shares, strict=True))
+        return summed(*unpair(pairs), share, TRENDING)
+
+    def features(self, candidates: Candidates, score: Floats) -> Columns:
+        return {
+            f"live_{scale}": np.log1p(values_at(pairs, share, candidates.pairs) * 1000)
+            for scale, (pairs, share) in self._shares(candidates.batch).items()
+        }
+
+    def _shares(self, batch: Batch) -> dict[str, tuple[Ints, Floats]]:
+        """For each time scale: sorted pairs, and each item's share of all visitors."""
+
+        def at_scale(half_life: int) -> tuple[Ints, Floats]:
+            found, total = live_visitors(batch, half_life)
+            order = found.pairs.argsort()
+            return found.pairs[order], (found.score / (total[found.request_index] + 5))[order]
+
+        return batch.once(self.name, lambda: {n: at_scale(h) for n, h in HALF_LIVES.items()})
+
+
+class LiveNextRetriever(Retriever):
+    name = "live_next"
+    scopes = Scope.VISITOR | Scope.ITEMS
+    directions: ClassVar = {name: RISING}
+    reason_priority = 6
+    is_live = True
+
+    def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
+        seeds = latest_views(batch, 2)
+        keys = list(map(after_item, batch.item_ids(seeds.item).to_pylist()))
+        return _followers(batch, seeds, keys, OPENED_NOW)
+
+    def features(self, candidates: Candidates, score: Floats) -> Columns:
+        followed = log_scale(score)
+        return {self.name: followed, f"{self.name}_lately": followed * candidates.in_visit}
+
+
+class LiveQueryRetriever(QueryRetriever):
+    name = "live_query"
+    proposals = 10
+    scopes = Scope.VISITOR
+    directions: ClassVar = {name: RISING}
+    reason_priority = 8
+    is_live = True
+
+    def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
+        latest = self.latest_searches(batch)
+        seeds = as_seeds(latest.request_index, latest.key, np.ones(len(latest.key)), False)
+        return _followers(batch, seeds, list(map(after_query, latest.key.tolist())), SAME_QUERY)
+
+
+def _followers(
+    batch: Batch, seeds: ScoredItems, keys: list[Hashable], reason: Reason
+) -> ScoredItems:
+    """The items lately opened after each seed, by their share of all that was opened after it."""
+    live, now = batch.live or LiveCounts(), batch.timestamp[seeds.request_index]
+    seed, timestamp, item = live.latest(zip(keys, now.tolist(), strict=True), _FOLLOWERS)
+    # Age is counted from the stream's last event, since a rare item's few followers all matter.
+    newest = np.zeros(len(now), np.int64)
+    newest[seed] = timestamp
+    weight = 1 / (1 + (newest[seed] - timestamp) / HOUR)
+    share = weight / (np.bincount(seed, weight)[seed] + 2) * seeds.score[seed]
+    item = _numbered(batch, live, item)
+    return summed(seeds.request_index[seed], item, share, reason, seeds.because[seed])
+
+
+def _numbered(batch: Batch, live: LiveCounts, item: Ints) -> Ints:
+    """The batch's numbers for items of the live counts."""
+    distinct, at = np.unique(item, return_inverse=True)
+    numbers = [batch.number_item(live.item_ids[one]) for one in distinct.tolist()]
+    return np.array(numbers, np.int64)[at]
