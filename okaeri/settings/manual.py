@@ -18,7 +18,15 @@ NAME=VALUE` writes any of them. This page is generated from the code by `make do
 
 
 def manual() -> str:
-    sections: list[type[BaseModel]] = [Settings, Source, ItemMap, Revisit, Neural, Operations, Service]
+    sections: list[type[BaseModel]] = [
+        Settings,
+        Source,
+        ItemMap,
+        Revisit,
+        Neural,
+        Operations,
+        Service,
+    ]
     return "\n".join([_INTRODUCTION, *map(_table, sections)])
 
 

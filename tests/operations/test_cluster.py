@@ -64,11 +64,11 @@ def published(workspace):
     """The files of a new version, and everyone's lists from it."""
     models, _ = train(workspace)
     write_version(
-        workspace.versions / "v1", models.parts, models.as_of, models.model_variants, models.default
+        workspace.versions / "v1", models.artifacts, models.as_of, models.model_variants, models.default
     )
     with editing_release_state(workspace) as release_state:
         release_state.serving = "v1"
-    return stamps(models.parts), Recommender(workspace).recommend_all(5)
+    return stamps(models.artifacts), Recommender(workspace).recommend_all(5)
 
 
 def test_a_cluster_that_loses_a_worker_makes_the_same_version_and_lists_as_one_machine(
@@ -76,7 +76,7 @@ def test_a_cluster_that_loses_a_worker_makes_the_same_version_and_lists_as_one_m
 ):
     files, lists = published(site(tmp_path / "alone", EVENTS, SETTINGS, searches=SEARCHES))
 
-    monkeypatch.setattr(features, "PART_EVENTS", (500, 500))
+    monkeypatch.setattr(features, "PARTITION_EVENTS", (500, 500))
     doomed, survivor = client.nthreads()
     client.run(exec, DIE_HALFWAY, {}, workers=[doomed])
     workspace = on(client.scheduler.address, tmp_path / "spread")
