@@ -9,7 +9,6 @@ from okaeri.errors import OkaeriError
 from okaeri.serving.release_state import read_release_state, stored_versions
 from okaeri.tasks.release import publishing
 from okaeri.tasks.runtime.locks import locked
-from okaeri.tasks.runtime.servers import name_on
 from okaeri.tasks.tracking.store import explained
 from okaeri.workspace import Workspace
 
@@ -33,9 +32,8 @@ def place_champion(client: MlflowClient, entry: ModelVersion) -> None:
 
 
 @explained()
-def follow_champion(workspace: Workspace, client: MlflowClient) -> None:
-    """If a person has moved the alias, serve that version, as `okaeri rollback` would."""
-    name = name_on(workspace, "mlflow")
+def follow_champion(workspace: Workspace, client: MlflowClient, name: str) -> None:
+    """If a person has moved a model's alias, serve that version, as `okaeri rollback` would."""
     with locked(workspace, "registry"):
         if not (moved := _moved_champion(client, name)):
             return

@@ -10,6 +10,7 @@ from okaeri.tasks.evaluation.backtest import Backtest
 from okaeri.tasks.evaluation.results import Plan, ValidationResult
 from okaeri.tasks.release.outcome import Outcome
 from okaeri.tasks.report.summary import findings
+from okaeri.tasks.runtime.servers import name_on
 from okaeri.tasks.tracking import metrics
 from okaeri.tasks.tracking.champion import follow_champion
 from okaeri.tasks.tracking.lifecycle import Run, open_run
@@ -29,7 +30,7 @@ def tracked_run(
     """Open the MLflow run for some work. `overrides` are the settings that it changes."""
     with open_run(workspace, result, overrides or {}) as run:
         if result == "training":
-            follow_champion(workspace, run.client)
+            follow_champion(workspace, run.client, name_on(workspace, "mlflow"))
         yield run
 
 

@@ -116,13 +116,13 @@ def test_moving_champion_serves_that_version_and_the_newest_ends_the_hold(two_ni
     with tracked_run(workspace):
         assert serving(workspace) == (older, True)
     client.set_registered_model_alias("okaeri", "champion", "2")
-    follow_champion(workspace, client)
+    follow_champion(workspace, client, "okaeri")
     assert serving(workspace) == (newer, False)
 
 
 def test_an_alias_that_lags_behind_a_rollback_does_not_undo_it(workspace):
     older = publishing.roll_back(workspace)
-    follow_champion(workspace, connect(workspace)[0])
+    follow_champion(workspace, connect(workspace)[0], "okaeri")
     update_registry(workspace)
     assert serving(workspace) == (older, True)
 
@@ -132,6 +132,6 @@ def test_champion_is_moved_back_from_a_damaged_version_with_the_reason(two_night
     (workspace.versions / older / "manifest.json").write_text("")
     client, _ = connect(workspace)
     client.set_registered_model_alias("okaeri", "champion", "1")
-    follow_champion(workspace, client)
+    follow_champion(workspace, client, "okaeri")
     assert serving(workspace) == (newer, False)
     assert f"{older} is damaged" in client.get_model_version("okaeri", "1").description
