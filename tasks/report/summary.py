@@ -31,7 +31,6 @@ VARIANTS = {
     "raw": "Its table is the plain counts.",
     "convex": "Its table is smoothed into a regular curve.",
 }
-MAIN_PLACEMENT = "for-you"
 
 _VERBS = {
     "better": "beats",
@@ -115,11 +114,12 @@ def conclusions(evaluation: Evaluation) -> list[str]:
 def findings(validation: ValidationResult) -> list[str]:
     """Say all that a run found: `conclusions`, then the other placements and live events."""
     placements = [
-        f"{name}: {line}"
+        f"{name} {_VERBS[result.verdict]} bestsellers: {result.rate:.1%} against {_other(result)}."
         for name, evaluation in validation.placements.items()
-        for line in on_bestsellers(evaluation)[:1]
+        if evaluation.against_popular
+        for result in by_segment(evaluation, evaluation.against_popular)[:1]
     ]
-    fallbacks = [f"{name}: {sentence}" for name, sentence in validation.fallbacks.items()]
+    fallbacks = validation.fallbacks.values()
     return [*conclusions(validation.evaluation), *placements, *fallbacks, *on_live(validation)]
 
 
@@ -177,7 +177,7 @@ def on_search(evaluation: Evaluation, gain: Difference) -> list[str]:
     verbs = {"better": "helps", "worse": "hurts", "unclear": "makes no clear difference to"}
     return [
         f"For {SEGMENTS[one.segment]}, search {verbs[one.verdict]} {gain.first.model}: "
-        f"{one.rate:.1%} against {_other(one)}, "
+        f"a hit rate of {one.rate:.1%} against {_other(one)}, "
         f"or {gap_figure(one.interval, evaluation.primary_metric)}."
         for one in search_results(evaluation, gain)
         if one.verdict != "too few"

@@ -121,7 +121,7 @@ def validation():
     return ValidationResult(
         evaluation=evaluation(),
         placements={"similar": evaluation(RATES | {BLEND: (0.01, 0.21)}, new_requests=13)},
-        fallbacks={"bought-together": "Too few orders hold two items, so similar items are shown."},
+        fallbacks={"bought-together": "Too few orders hold two items, so it is not scored."},
         live=Difference(first=BLEND, second=BLEND, interval=around(0.037)),
         table=table,
         curves=[Curve(model_variant=BLEND, name="training_loss", values=(5, 4, float("nan"), 3))],
@@ -130,14 +130,15 @@ def validation():
 
 def outcome(model_variants=tuple(RATES), **changes):
     days = {name: AS_OF for name, field in Cut.model_fields.items() if field.annotation is date}
-    facts = {"view_event": "view", "fingerprint": "f00d", "encoder_fingerprint": "f00d"}
-    cut = Cut(**days, **facts, horizon_days=7)
+    facts = {"view_event": "view", "order_event": "conversion"}
+    cut = Cut(**days, **facts, horizon_days=7, fingerprint="f00d", encoder_fingerprint="f00d")
     plan = Plan(
         goal="next",
         trial=cut,
         final=cut,
         model_variants=model_variants,
         default=BLEND,
+        objectives=["next"],
         notes=["One day has too few requests, so the last 4 days are scored."],
     )
     check = Check(subject="events", passed=True, finding=f"The page {MARKUP} has its events.")

@@ -6,6 +6,7 @@ from html import escape, unescape
 import pytest
 
 from okaeri.models.core.variant import ModelVariant
+from okaeri.models.registry import MODELS, PLACEMENTS
 from okaeri.tasks.ab.page import Page
 from okaeri.tasks.report import figures, summary, write_backtest_report
 from okaeri.tasks.report.charts import Line, LineChart
@@ -40,8 +41,8 @@ def test_the_conclusions_begin_with_bestsellers_even_when_another_baseline_is_le
     assert returning.startswith("For returning visitors, it beats bestsellers: 44.0% against 2.0%")
     assert "frequent, not bestsellers. The default model is about level with it" in baseline
     assert search[0] == (
-        "For new visitors, search helps blend: 9.0% against 3.0% (3.0 times as often), "
-        "or +0.0300 MRR@20 (95% interval +0.0200 to +0.0400)."
+        "For new visitors, search helps blend: a hit rate of 9.0% against 3.0% "
+        "(3.0 times as often), or +0.0300 MRR@20 (95% interval +0.0200 to +0.0400)."
     )
     assert search[1].startswith("For all visitors, search makes no clear difference")
 
@@ -70,13 +71,18 @@ def test_the_report_leads_with_rates_and_samples_and_has_each_placement(page):
         "Sample lists",
         "A new visitor who had searched",
         "Bought: A Year of Bread",
-        "17.0% against 2.0% 8.5× as often 1.0% against 2.0% too few to tell",
+        "17.0% against 2.0% 8.5× as often 13 requests too few to tell",
         "Too few orders hold two items",
         "Events sent during the day better +20.0%",
         "Models against baselines",
     ]
     positions = [text.index(phrase) for phrase in order]
     assert positions == sorted(positions)
+
+
+def test_each_model_and_placement_is_explained(page):
+    named = [*(MODELS[one.model] for one in RATES), PLACEMENTS["similar"]]
+    assert [one.name for one in named if one.description not in words(page)] == []
 
 
 def test_titles_stay_whole_and_stay_text_and_nothing_is_loaded(page):
