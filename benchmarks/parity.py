@@ -19,7 +19,8 @@ from okaeri import Recommender
 
 def lists(rows: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     by_request = defaultdict(list)
-    for row in rows[["request_id", "item_id", "score", "reason"]].to_dict("records"):
+    fields = rows[["request_id", "item_id", "score", "reason", "because"]]
+    for row in fields.astype(object).where(fields.notna(), None).to_dict("records"):
         by_request[row.pop("request_id")].append(row)
     return by_request
 

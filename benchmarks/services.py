@@ -88,12 +88,14 @@ def listening(command: Sequence[str]) -> Iterator[tuple[str, subprocess.Popen[by
         server.wait()
 
 
-def wrk(url: str, bodies: Sequence[str], seconds: int) -> dict[str, float]:
-    """requests, rate, p50 and p99 in milliseconds, and failed"""
+def wrk(
+    url: str, bodies: Sequence[str], seconds: int, connections: int = CONNECTIONS
+) -> dict[str, float]:
+    """Post the bodies in turn. Return requests, rate, failed, and p50 and p99 in milliseconds."""
     with TemporaryDirectory() as folder:
         script, lines = Path(folder, "post.lua"), Path(folder, "bodies")
         script.write_text(_WRK_SCRIPT)
         lines.write_text("\n".join(bodies), "utf-8")
-        load = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "10s"]
+        load = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s"]
         output = subprocess.check_output(["wrk", *load, "-s", script, url, "--", lines])
     return json.loads(output.splitlines()[-1])

@@ -1,81 +1,97 @@
-"""Events and searches that the site sent since its last export. Training never reads them."""
+"""The events and searches that the site has posted. Training never reads them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from datetime import date, datetime, timedelta
-from typing import NamedTuple, Self
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
 
-from pydantic import ConfigDict, Field, model_validator
+import pyarrow as pa
 
-from okaeri.errors import InputError
-from okaeri.models.core.request import MAX_LIST, Event, Id, Message, Request, Search, Text
+from okaeri.events import CONVERSION, KINDS, RETURN
+from okaeri.models.core.live import SEARCH
+from okaeri.models.core.request import MAX_LIST
+from okaeri.models.core.state import MOST_SEARCHES, microseconds
+from okaeri.serving.posting import Posting, Row, rows_of
 from okaeri.serving.sqlite import Store
 from okaeri.workspace import Workspace
 
-# A clock set to the wrong zone is less than a day ahead.
-_MOST_AHEAD = timedelta(days=1)
-_SAME_PAGE_LOAD = timedelta(seconds=10)
+MOST_COOKIES = 10
+"""How many of a login's newest cookies count."""
 
+_SCHEMA = """
+    create table posted (
+        id integer primary key autoincrement,
+        user_id text not null, anonymous_id text, kind text not null,
+        timestamp integer not null, received_at integer not null,
+        item_id text, query text, once text, areas text, session_id text, dwell_seconds real,
+        order_id text, quantity real, price real, recommendation_id text,
+        from_file integer not null default 0
+    );
+    create index by_user on posted (user_id, kind, timestamp);
+    create index by_time on posted (timestamp);
+    create unique index once on posted (user_id, kind, once) where once is not null;
+    create table links (
+        anonymous_id text, user_id text, timestamp integer not null, received_at integer not null,
+        primary key (anonymous_id, user_id)
+    ) without rowid;
+    create index by_login on links (user_id, timestamp)"""
 
-class Posted(Message):
-    user_id: Id | None = None
-    anonymous_id: Id | None = None
+_MICROSECONDS = "strftime('%s', substr({0}, 1, 19)) * 1000000 + substr({0} || '.000000', 21, 6)"
+_FROM_FORMAT_1 = f"""
+    drop index by_user; drop index once; alter table posted rename to old; {_SCHEMA};
+    insert into posted (
+        user_id, kind, timestamp, received_at, item_id, query, once, areas, session_id,
+        dwell_seconds
+    )
+    select
+        user_id, '{SEARCH}', {_MICROSECONDS.format("timestamp")},
+        {_MICROSECONDS.format("received_at")}, null, json_extract(body, '$.query'), event_id,
+        nullif(json_remove(body, '$.query', '$.timestamp'), '{{}}'), null, null
+    from old where kind = 'searches'
+    union all
+    select
+        user_id, json_extract(body, '$.event'), {_MICROSECONDS.format("timestamp")},
+        {_MICROSECONDS.format("received_at")}, json_extract(body, '$.item_id'), null,
+        substr(event_id, 1, length(event_id) - length(json_extract(body, '$.event')) - 1), null,
+        json_extract(body, '$.session_id'), json_extract(body, '$.dwell_seconds')
+    from old where kind = 'events'
+    order by 4;
+    drop table old"""
 
-    @model_validator(mode="after")
-    def _names_a_visitor(self) -> Self:
-        if not (self.user_id or self.anonymous_id):
-            raise ValueError("give a user_id or an anonymous_id")
-        return self
+_COLUMNS = ", ".join(Row._fields)
+_INSERT = f"insert or ignore into posted ({_COLUMNS}) values ({', '.join('?' * len(Row._fields))})"
+_LINK = """
+    insert into links values (?, ?, ?, ?) on conflict do update
+    set timestamp = excluded.timestamp where excluded.timestamp < timestamp"""
 
+# An export may lack an order for good, and to apply a purchase or a return twice does no harm.
+_LASTING = (CONVERSION.name, RETURN.name)
+# Each kind has its own limit, so that views cannot push out a purchase.
+_LIMITS = {name: MAX_LIST for name, kind in KINDS.items() if kind.learned_from}
+_OF_VISITOR = " union all ".join(
+    f"""select * from (
+        select {_COLUMNS} from posted where user_id = ?1 and kind = '{kind}' and timestamp
+        between {0 if kind in _LASTING else "?3" if kind == SEARCH else "?2"} and ?4
+        order by timestamp desc, id desc limit {most})"""
+    for kind, most in (_LIMITS | {SEARCH: MOST_SEARCHES}).items()
+)
 
-class PostedEvent(Event, Posted):
-    event_id: Id | None = None
-    """A retry with the same id counts once. The items of one order may share an id."""
-    page: Text | None = None
-
-    @property
-    def identity(self) -> str | None:
-        return self.event_id and f"{self.event_id}\n{self.item_id}\n{self.event}"
-
-
-class PostedSearch(Posted, Search):
-    """Any further field is an area, such as `"station": "Shibuya"`."""
-
-    model_config = ConfigDict(extra="allow")
-
-    event_id: Id | None = None
-    """A retry with the same id counts once."""
-
-    @property
-    def identity(self) -> str | None:
-        return self.event_id and f"{self.event_id}\n{self.query}"
-
-
-class Posting(Message):
-    events: list[PostedEvent] = Field(default_factory=list, max_length=MAX_LIST)
-    searches: list[PostedSearch] = Field(default_factory=list, max_length=MAX_LIST)
-
-
-class Row(NamedTuple):
-    user_id: str
-    kind: str
-    event_id: str | None
-    """With what else tells two of them apart, as in the files."""
-    timestamp: str
-    received_at: str
-    body: str
+_LOG = pa.schema(
+    dict.fromkeys(("user_id", "anonymous_id", "item_id"), pa.string())
+    | {"timestamp": pa.timestamp("us"), "event": pa.string(), "order_id": pa.string()}
+    | {"quantity": pa.float64(), "price": pa.float64(), "recommendation_id": pa.string()}
+)
+_ACTIVITY = pa.schema(
+    dict.fromkeys(("user_id", "kind", "item_id", "query"), pa.string()) | {"timestamp": pa.int64()}
+)
 
 
 class EventStore(Store):
-    schema = """
-        create table posted (
-            user_id text not null, kind text not null, event_id text,
-            timestamp text not null, received_at text not null, body text not null
-        );
-        create index by_user on posted (user_id, kind, timestamp);
-        create index by_age on posted (received_at);
-        create unique index once on posted (user_id, kind, event_id) where event_id is not null"""
+    """Posted rows in their order of arrival, and the cookies that they link to logins."""
+
+    schema, migrations = _SCHEMA, (_FROM_FORMAT_1,)
     synchronous = "full"
 
     def __init__(self, workspace: Workspace) -> None:
@@ -83,101 +99,136 @@ class EventStore(Store):
         self._workspace = workspace
 
     def rows(self, posting: Posting) -> list[Row]:
-        """What has no time happened just now, in the order given."""
-        now, rows = self._workspace.now(), []
-        for kind in ("events", "searches"):
-            sent: list[PostedEvent | PostedSearch] = getattr(posting, kind)
-            for place, one in enumerate(sent):
-                just_now = now - (len(sent) - place) * timedelta.resolution
-                timestamp = self._workspace.wall_clock(one.timestamp or just_now)
-                if timestamp > now + _MOST_AHEAD:
-                    raise InputError(f"{kind}.{place}.timestamp: more than a day in the future")
-                body = one.model_copy(update={"timestamp": timestamp}).model_dump_json(
-                    exclude={"user_id", "anonymous_id", "event_id", "page"}, exclude_none=True
-                )
-                visitor = one.user_id or one.anonymous_id or ""
-                rows.append(Row(visitor, kind, one.identity, str(timestamp), str(now), body))
-        return rows
+        return rows_of(self._workspace, posting)
 
-    def add(self, rows: Iterable[Row]) -> None:
-        """They are on disk when this returns."""
+    def add(self, rows: list[Row]) -> None:
+        """Store the rows. They are on disk when this returns."""
         with self.transaction(write=True) as connection:
-            connection.executemany("insert or ignore into posted values (?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany(_INSERT, rows)
+            connection.executemany(_LINK, links_in(rows))
 
     def user_ids(self, since: date) -> list[str]:
+        """The visitors who have a link, a purchase, a return, or any row from `since` on."""
         if not self.exists():
             return []
+        query = f"""
+            select user_id from posted indexed by by_user where timestamp >= ? or kind in {_LASTING}
+            union select user_id from links union select anonymous_id from links"""
         with self.transaction() as connection:
-            query = "select distinct user_id from posted where timestamp >= ?"
-            return [user_id for (user_id,) in connection.execute(query, [str(since)])]
+            return [user_id for (user_id,) in connection.execute(query, [microseconds(since)])]
 
-    def complete(self, requests: Collection[Request], since: date) -> list[Request]:
-        """The requests, each with what its user did from `since` on."""
+    def table(self, since: date) -> pa.RecordBatchReader:
+        """The events from `since` on, with the columns of the event log."""
+        query = """
+            select user_id, anonymous_id, item_id, timestamp, kind, order_id, quantity, price,
+                recommendation_id
+            from posted where timestamp >= ? and item_id is not null and not from_file"""
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            if self.exists():
+                with self.transaction() as connection:
+                    cursor = connection.execute(query, [microseconds(since)])
+                    while rows := cursor.fetchmany(100_000):
+                        yield pa.record_batch(list(zip(*rows, strict=True)), _LOG)
+
+        return pa.RecordBatchReader.from_batches(_LOG, batches())
+
+    def same_people(self, ids: list[str]) -> list[str]:
+        """These ids, the logins of those that are cookies, and the cookies of those logins."""
         if not self.exists():
-            return list(requests)
-        query = (
-            "select body from posted where user_id = ? and kind = ? and timestamp >= ? "
-            f"order by timestamp desc, rowid desc limit {MAX_LIST}"
-        )
-        completed, first = [], str(since)
+            return ids
+        query = """
+            with named as (select value from json_each(?)),
+            unshared as (
+                select anonymous_id, min(user_id) as user_id from links
+                group by anonymous_id having count(*) = 1
+            ),
+            logins as (
+                select value from named
+                union select user_id from unshared where anonymous_id in named
+            )
+            select value from logins
+            union select anonymous_id from unshared where user_id in logins"""
         with self.transaction() as connection:
-            for request in requests:
-                events, searches = (
-                    [
-                        body
-                        for (body,) in connection.execute(query, (request.visitor_id, kind, first))
-                    ]
-                    for kind in ("events", "searches")
-                )
-                if events or searches:
-                    request = self._merged(request, events, searches)
-                completed.append(request)
-        return completed
+            return [found for (found,) in connection.execute(query, [json.dumps(ids)])]
+
+    def erase_people(self, ids: list[str]) -> int:
+        """Delete the links and the rows of these ids, and count the rows."""
+        if self.exists():
+            named = "with named as (select value from json_each(?))"
+            with self.transaction(write=True) as connection:
+                for change in (
+                    "delete from links where user_id in named or anonymous_id in named",
+                    # A shared cookie also stands in the rows of other people, which stay.
+                    "update posted set anonymous_id = null where anonymous_id in named",
+                ):
+                    connection.execute(f"{named} {change}", [json.dumps(ids)])
+        return self.erase("posted", ids)
 
     def prune(self) -> None:
+        """Delete what arrived more than `keep_days` ago, in short transactions."""
         if not self.exists():
             return
         oldest = self._workspace.now() - timedelta(days=self._workspace.settings.service.keep_days)
-        query = (
-            "delete from posted where rowid in "
-            "(select rowid from posted where received_at < ? limit 5000)"
-        )
-        # A little at a time, so that a post never waits long.
-        while True:
-            with self.transaction(write=True) as connection:
-                if not connection.execute(query, [str(oldest)]).rowcount:
-                    return
+        for query in (
+            """delete from posted
+            where id in (select id from posted order by id limit 5000) and received_at < ?""",
+            """delete from links where (anonymous_id, user_id) in
+            (select anonymous_id, user_id from links where received_at < ? limit 5000)""",
+        ):
+            deleted = 1
+            while deleted:
+                with self.transaction(write=True) as connection:
+                    deleted = connection.execute(query, [microseconds(oldest)]).rowcount
 
-    def _merged(self, request: Request, events: list[str], searches: list[str]) -> Request:
-        """A site may both post a thing and name it in the request. It counts once."""
 
-        def timestamp(what: Event | Search) -> datetime | None:
-            return what.timestamp and self._workspace.wall_clock(what.timestamp)
+class Reader:
+    """Looks visitors up within one transaction of the store."""
 
-        own_events = {(timestamp(event), event.item_id, event.event) for event in request.events}
-        own_searches = {(timestamp(search), search.query) for search in request.searches}
-        posted_events = [
-            event
-            for event in map(Event.model_validate_json, reversed(events))
-            if (event.timestamp, event.item_id, event.event) not in own_events
-        ]
-        posted_searches = [
-            search
-            for search in map(Search.model_validate_json, reversed(searches))
-            if (search.timestamp, search.query) not in own_searches
-        ]
-        views = [at for at, event in enumerate(posted_events) if event.event == "view"]
-        if views and self._is_on_screen(posted_events[views[-1]], request):
-            del posted_events[views[-1]]
-        return request.model_copy(
-            update={
-                "events": posted_events + request.events,
-                "searches": posted_searches + request.searches,
-            }
-        )
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+        self._has_links = self._execute("select 1 from links limit 1").fetchone() is not None
 
-    def _is_on_screen(self, event: Event, request: Request) -> bool:
-        if event.item_id != request.item_id or not event.timestamp:
-            return False
-        now = self._workspace.wall_clock(request.timestamp or self._workspace.now())
-        return abs(now - event.timestamp) <= _SAME_PAGE_LOAD
+    def rows(self, user_id: str, events_from: int, searches_from: int, until: int) -> list[Row]:
+        """The visitor's rows that count for a list, the newest of each kind first."""
+        found = self._execute(_OF_VISITOR, (user_id, events_from, searches_from, until))
+        return list(map(Row._make, found))
+
+    def logins_of(self, cookie: str, until: int) -> list[str]:
+        """The cookie's logins. Two are enough to tell that it is shared."""
+        query = "select user_id from links where anonymous_id = ? and timestamp <= ? limit 2"
+        return self._linked(query, cookie, until)
+
+    def cookies_of(self, login: str, until: int) -> list[str]:
+        query = f"""
+            select anonymous_id from links where user_id = ? and timestamp <= ?
+            order by timestamp desc limit {MOST_COOKIES}"""
+        return self._linked(query, login, until)
+
+    def newest_id(self) -> int:
+        return self._execute("select coalesce(max(id), 0) from posted").fetchone()[0]
+
+    def erasures(self) -> int:
+        """A number that changes whenever people are erased, because that rebuilds the file."""
+        return self._execute("pragma schema_version").fetchone()[0]
+
+    def activity(self, after_id: int, events_from: int, searches_from: int) -> Iterator[pa.Table]:
+        """Everybody's rows that arrived after this one, in their order of arrival."""
+        query = f"""
+            select {", ".join(_ACTIVITY.names)} from posted
+            where id > ? and timestamp >= iif(kind = '{SEARCH}', ?, ?) order by id"""
+        cursor = self._execute(query, (after_id, searches_from, events_from))
+        while rows := cursor.fetchmany(50_000):
+            yield pa.table(list(zip(*rows, strict=True)), schema=_ACTIVITY)
+
+    def _linked(self, query: str, *values: object) -> list[str]:
+        return [found for (found,) in self._execute(query, values)] if self._has_links else []
+
+
+def links_in(rows: Iterable[Row]) -> list[tuple[str, str, int, int]]:
+    """The cookie, login, time and time of arrival of each row that names both ids."""
+    return [
+        (row.anonymous_id, row.user_id, row.timestamp, row.received_at)
+        for row in rows
+        if row.anonymous_id and row.anonymous_id != row.user_id
+    ]

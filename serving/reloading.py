@@ -1,27 +1,29 @@
-"""Keeps up with a workspace: its serving version, items file, block list and A/B test."""
+"""Keeps up with a workspace: its serving version, items, block list, placements and A/B test."""
 
 from __future__ import annotations
 
 import logging
-import time
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from okaeri.errors import InputError, OkaeriError
 from okaeri.models.core.catalogue import CatalogueSource
 from okaeri.models.core.request import Request
 from okaeri.models.recommender import Recommender
-from okaeri.serving import catalogue as listing
+from okaeri.models.registry import PLACEMENTS
+from okaeri.plugins import load_plugins
+from okaeri.serving import catalogue
 from okaeri.serving.ab_test import ABTest, latest_test, register_file
-from okaeri.serving.release_state import pointer_file, serving_version
+from okaeri.serving.live_feed import LiveFeed
+from okaeri.serving.placements import placements_file, read_placements
+from okaeri.serving.release_state import earlier_versions, pointer_file, serving_version
+from okaeri.serving.rules import Rules, compile_rules
+from okaeri.serving.watch import Watch, file_stamp
 from okaeri.tasks.ingest import items_stamp, items_tick
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -31,69 +33,61 @@ class Snapshot:
     version: str
     models: Recommender
     catalogue: CatalogueSource
-    test: ABTest | None
+    live: LiveFeed
+    placements: dict[str, Rules]
+    """Every placement that a request may name."""
+    placements_problem: str | None = None
+    test: ABTest | None = None
 
-
-class Watch(Generic[Value]):
-    """A value that is loaded again when its stamp changes. A load that fails leaves the old one."""
-
-    def __init__(
-        self, name: str, stamp: Callable[[], Hashable], load: Callable[[], Value], value: Value
-    ) -> None:
-        self._name, self._stamp, self._load, self.value = name, stamp, load, value
-        self.problem: OkaeriError | None = None
-        self._seen: object = object()
-        self._failed_at = self._pause = 0.0
-
-    def poll(self) -> Value:
-        try:
-            stamp = self._stamp()
-        except (OkaeriError, OSError):
-            stamp = None
-        retry = self.problem is not None and time.monotonic() > self._failed_at + self._pause
-        if stamp != self._seen or retry:
-            self._pause = min(60, 2 * self._pause) if stamp == self._seen else 1
-            self._seen = stamp
-            try:
-                self.value, self.problem = self._load(), None
-            except Exception as error:
-                unforeseen = OkaeriError(f"Cannot load {self._name}: {error!r}.")
-                self.problem = error if isinstance(error, OkaeriError) else unforeseen
-                self._failed_at = time.monotonic()
-        return self.value
+    def rules(self, placement: str) -> Rules:
+        if placement not in self.placements:
+            raise InputError(
+                f"placement: no such placement; use one of {', '.join(self.placements)}"
+            )
+        return self.placements[placement]
 
 
 class VersionReloader:
+    """Makes a new snapshot when a file changes. A file that is refused leaves the old value."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.snapshot: Snapshot | None = None
-        self.problems: list[OkaeriError] = []
-        """Why something newer than the snapshot was refused."""
-        self._items = Watch(
+        self.problems: list[str] = []
+        """What is wrong with the files, and what is used in their place."""
+        self._items: Watch[tuple[Path | None, str | None]] = Watch(
             "the items file",
-            lambda: (items_stamp(workspace), items_tick(workspace)),
-            lambda: listing.accept_items(workspace),
-            listing.last_accepted_items(workspace),
+            lambda: (items_stamp(workspace), items_tick(workspace), catalogue.stamp(workspace)),
+            lambda: (catalogue.accept_items(workspace), catalogue.reported_loss(workspace)),
+            (catalogue.last_accepted_items(workspace), None),
         )
         self._blocked: Watch[frozenset[str] | None] = Watch(
             "the block list",
-            lambda: _stamp(listing.block_list(workspace)),
-            lambda: listing.read_blocked(workspace),
+            lambda: file_stamp(catalogue.block_list(workspace)),
+            lambda: catalogue.read_blocked(workspace),
             None,
         )
         self._test: Watch[ABTest | None] = Watch(
             "the A/B test",
-            lambda: _stamp(register_file(workspace)),
+            lambda: file_stamp(register_file(workspace)),
             lambda: latest_test(workspace),
             None,
         )
         self._version: Watch[Snapshot | None] = Watch(
-            "the serving version", lambda: _stamp(pointer_file(workspace)), self._load_version, None
+            "the serving version",
+            lambda: file_stamp(pointer_file(workspace)),
+            self._load_serving,
+            None,
         )
-        self._stocked: Watch[Snapshot | None] = Watch(
+        self._current: Watch[Snapshot | None] = Watch(
             "the serving version with the current items",
-            lambda: (id(self._version.value), self._catalogue(), self._test.value),
-            self._restock,
+            lambda: (
+                id(self._version.value),
+                self._catalogue(),
+                self._test.value,
+                file_stamp(placements_file(workspace)),
+            ),
+            self._combine,
             None,
         )
 
@@ -104,48 +98,86 @@ class VersionReloader:
         # Without its block list, the safe answer is none.
         if self._blocked.poll() is not None:
             self._version.poll()
-            self.snapshot = self._stocked.poll()
-        reported = set(map(str, self.problems))
-        watches = (self._blocked, self._version, self._stocked, self._items, self._test)
-        self.problems = [watch.problem for watch in watches if watch.problem]
+            self.snapshot = self._current.poll()
+        watches = (self._blocked, self._version, self._current, self._items, self._test)
+        errors = [watch.problem for watch in watches if watch.problem]
+        reported, problems = self.problems, list(map(str, errors))
         if self.snapshot is None:
-            raise self.problems[0].with_traceback(None)
-        for problem in self.problems:
-            if str(problem) not in reported:
-                log.warning("%s Answering as before, with %s.", problem, self.snapshot.version)
+            self.problems = problems
+            raise errors[0].with_traceback(None)
+        if self._version.problem:
+            problems.append(f"Version {self.snapshot.version} answers in place of the serving one.")
+        problems += filter(None, [self._items.value[1], self.snapshot.placements_problem])
+        self.problems = problems
+        for problem in problems:
+            if problem not in reported:
+                log.warning("%s", problem)
         return self.snapshot
 
     def _catalogue(self) -> CatalogueSource:
-        return CatalogueSource(self._items.value, self._blocked.value or frozenset())
+        return CatalogueSource(self._items.value[0], self._blocked.value or frozenset())
 
-    def _load_version(self) -> Snapshot:
+    def _load_serving(self) -> Snapshot:
         version = serving_version(self._workspace)
         if version is None:
             raise InputError("No version is serving yet. Run `okaeri train` to make one.")
         if self._version.value and self._version.value.version == version:
             return self._version.value
-        models = Recommender.load(self._workspace.versions / version, self._catalogue())
-        return self._warmed(version, models)
+        load_plugins(self._workspace.settings)
+        try:
+            return self._load(version)
+        except Exception:
+            for earlier in earlier_versions(self._workspace):
+                with suppress(OkaeriError):
+                    self._version.value = self._version.value or self._load(earlier)
+            raise
 
-    def _restock(self) -> Snapshot | None:
+    def _load(self, version: str) -> Snapshot:
+        models = Recommender.load(self._workspace.versions / version, self._catalogue())
+        self._warm(models)
+        return Snapshot(version, models, self._catalogue(), LiveFeed(models.state), {})
+
+    def _combine(self) -> Snapshot | None:
+        """The loaded version with the current items, placements and test."""
         loaded = self._version.value
         if loaded is None:
             return None
+        if self.snapshot and self.snapshot.live is loaded.live:
+            loaded = self.snapshot
         models = loaded.models
         if loaded.catalogue != self._catalogue():
             models = models.with_catalogue(self._catalogue())
-        return self._warmed(loaded.version, models)
+        self._warm(models)
+        placements, problem = read_placements(self._workspace, models.catalogue)
+        return replace(
+            loaded,
+            models=models,
+            catalogue=self._catalogue(),
+            placements=compile_rules(placements, models.catalogue, self._workspace),
+            placements_problem=problem,
+            test=self._test.value,
+        )
 
-    def _warmed(self, version: str, models: Recommender) -> Snapshot:
-        """A version has to answer once before it takes over, so that no visitor waits for it."""
+    def _warm(self, models: Recommender) -> None:
+        """Answer once with each model before it takes over, so that no visitor waits for it."""
         test = self._test.value
         running = test and test.running(self._workspace.now())
         arms = test.model_variants & set(models.model_variants) if test and running else set()
+        requests = [Request(user_id="-", item_id="-", placement=kind) for kind in PLACEMENTS]
         for model_variant in {models.default, *arms}:
-            models.recommend([Request(user_id="-", item_id="-")], *model_variant)
-        return Snapshot(version, models, self._catalogue(), test)
+            models.recommend(requests, *model_variant)
 
 
-def _stamp(file: Path) -> Hashable:
-    facts = file.stat()
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns
+def file_problems(workspace: Workspace) -> list[str]:
+    """What is wrong with the items file, the block list and the placements. It loads no model."""
+    problems: list[str | None] = []
+    for read in (catalogue.accept_items, catalogue.read_blocked):
+        try:
+            read(workspace)
+        except (OkaeriError, OSError) as error:
+            problems.append(str(error))
+    problems.append(catalogue.reported_loss(workspace))
+    if placements_file(workspace).exists():
+        version = catalogue.peek_at_version(workspace, catalogue.last_accepted_items(workspace))
+        problems.append(read_placements(workspace, version.catalogue if version else None)[1])
+    return [problem for problem in problems if problem]

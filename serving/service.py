@@ -1,51 +1,38 @@
-"""What stands between a request and the models: posted events, the clock and the A/B test."""
+"""Answers requests: adds posted events, applies the A/B test and the rules, and asks the models."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from threading import Lock
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
+from typing import NamedTuple
 
 from okaeri.errors import OkaeriError
+from okaeri.models.core.live import LiveCounts
 from okaeri.models.core.recommendations import Recommendations
-from okaeri.models.core.request import Event, Request, Search
+from okaeri.models.core.request import Event, Request, Search, check_areas
+from okaeri.models.core.state import microseconds
 from okaeri.models.core.variant import ModelVariant
-from okaeri.serving.ab_test import ABTest, Arm
-from okaeri.serving.event_store import EventStore
+from okaeri.models.registry import PLACEMENTS
+from okaeri.serving.ab_test import ABTest
+from okaeri.serving.answers import Served
+from okaeri.serving.event_store import EventStore, Reader
+from okaeri.serving.participants import Exposure, Participants
+from okaeri.serving.problems import workspace_problems
 from okaeri.serving.reloading import Snapshot, VersionReloader
+from okaeri.serving.visitors import Visitors
 from okaeri.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Served:
-    """The answers to some requests. `arms` and `lists()` have an entry for each, in order."""
+class Group(NamedTuple):
+    """What requests must share to be answered in one call to the models."""
 
-    version: str
-    test: ABTest | None
-    arms: list[Arm | None]
-    exposures: list[tuple[str, datetime]]
-    parts: list[tuple[list[int], Recommendations]]
-    """What each model answered, and the positions of those requests."""
-
-    def lists(self) -> list[list[dict[str, Any]]]:
-        lists: list[list[dict[str, Any]]] = [[] for _ in self.arms]
-        for positions, answers in self.parts:
-            for position, items in zip(positions, answers.lists(), strict=True):
-                lists[position] = items
-        return lists
-
-    def table(self) -> pa.Table:
-        rows = pa.concat_tables(answers.table() for _, answers in self.parts)
-        asked = [
-            np.array(positions, int)[answers.request_index] for positions, answers in self.parts
-        ]
-        return rows.take(np.concatenate(asked).argsort(kind="stable"))
+    model_variant: ModelVariant
+    placement: str
+    has_timestamp: bool
 
 
 class RecommendationService:
@@ -54,22 +41,52 @@ class RecommendationService:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.reloader, self._reloader_lock = VersionReloader(workspace), Lock()
-        self._posted, self._store_lock = EventStore(workspace), Lock()
-        self.problem: str | None = None
+        self._posted, self._stores_lock = EventStore(workspace), Lock()
+        self._participants: Participants | None = None
+        self.faults: dict[str, str | None] = {}
+        """For each job that may fail while lists are still served, why it last failed."""
 
     def current(self) -> Snapshot:
+        """The snapshot to answer with, after a look at the workspace."""
         with self._reloader_lock:
-            return self.reloader.refresh()
+            snapshot = self.reloader.refresh()
+            # With a connection of its own, so that no answer waits. An answer reports a failure.
+            with suppress(OkaeriError), closing(EventStore(self.workspace)) as store:
+                if store.exists():
+                    with store.transaction() as connection:
+                        snapshot.live.renew(Reader(connection))
+            return snapshot
+
+    def problems(self) -> list[str]:
+        """A sentence for each thing that is wrong."""
+        found = [*self.reloader.problems, *self.faults.copy().values()]
+        snapshot = self.reloader.snapshot
+        is_due = snapshot and snapshot.test and snapshot.test.running(self.workspace.now())
+        if snapshot and is_due and not self.running_test(snapshot):
+            found.append("The A/B test is paused, because one of its arms is missing.")
+        return list(dict.fromkeys(filter(None, [*found, *workspace_problems(self.workspace)])))
 
     def running_test(self, snapshot: Snapshot) -> ABTest | None:
-        """A version that lacks an arm pauses the test for both."""
+        """The test, unless it has ended or lacks a model or a placement that it needs."""
         test = snapshot.test
-        whole = test and test.model_variants <= set(snapshot.models.model_variants)
-        return test if test and whole and test.running(self.workspace.now()) else None
+        if test is None or not test.running(self.workspace.now()):
+            return None
+        has_models = test.model_variants <= set(snapshot.models.model_variants)
+        return test if has_models and test.placements <= snapshot.placements.keys() else None
 
-    def posted_users(self, snapshot: Snapshot) -> list[str]:
-        with self._store_lock:
-            return self._posted.user_ids(since=snapshot.models.as_of)
+    def check(self, snapshot: Snapshot, request: Request) -> Request:
+        """Refuse what the snapshot cannot answer. Return the request less ids such as `NULL`."""
+        PLACEMENTS[snapshot.rules(request.placement).kind].check(request)
+        settings = self.workspace.settings
+        if request.where:
+            snapshot.models.check(request)
+        if request.searches:
+            areas = dict.fromkeys([*settings.areas, *snapshot.models.state.facts.areas])
+            check_areas(request.searches, areas)
+        for name in ("user_id", "anonymous_id"):
+            if (given := getattr(request, name)) and settings.is_missing(given):
+                request = request.model_copy(update={name: None})
+        return request
 
     def answer(
         self,
@@ -77,50 +94,93 @@ class RecommendationService:
         requests: Sequence[Request],
         model: str | None = None,
         variant: str | None = None,
-        live: bool = False,
+        waiting: bool = False,
     ) -> Served:
-        """`live` means that a visitor is waiting: the moment is now, and any list beats none."""
+        """Answer checked requests. If a visitor is `waiting`, a failing store is left out."""
         now, default = self.workspace.now(), snapshot.models.choose(model, variant)
         test = None if model or variant else self.running_test(snapshot)
-        arms = [
-            test.arm(request.user_id) if test and request.user_id else None for request in requests
-        ]
-        exposures = [
-            (request.user_id, max(test.started_at, min(now, self._asked_at(request) or now)))
-            for request, arm in zip(requests, arms, strict=True)
-            if test and arm and request.user_id
-        ]
-        try:
-            with self._store_lock:
-                requests = self._posted.complete(requests, since=snapshot.models.as_of)
-            self.problem = None
-        except OkaeriError as error:
-            if not live:
-                raise
-            self.problem = f"{error} Lists are made without posted events."
-        if live:
-            for request in requests:
-                request.timestamp = request.timestamp or self._present(request, now)
+        exposures: list[Exposure | None] = [None] * len(requests)
+        with self._tolerated(waiting, "Lists are made outside the A/B test."):
+            if test:
+                exposures = self.assign(snapshot, test, requests)
+        completed, live = None, None
+        with self._tolerated(waiting, "Lists are made without posted events."):
+            completed, live = self.complete(snapshot, requests)
+        if completed is None:
+            completed = list(map(Visitors(snapshot.models.state, None, now).complete, requests))
 
-        groups: dict[ModelVariant | None, list[int]] = defaultdict(list)
-        for position, arm in enumerate(arms):
-            groups[test.model_variant(arm) if test and arm else default].append(position)
-        groups.pop(None, None)
-        parts = [
-            (
-                positions,
-                snapshot.models.recommend([requests[at] for at in positions], *model_variant),
-            )
-            for model_variant, positions in (groups or {default: []}).items()
-            if model_variant
+        positions: dict[Group, list[int]] = defaultdict(list)
+        for at, (request, exposure) in enumerate(zip(completed, exposures, strict=True)):
+            model_variant, placement = default, request.placement
+            if test and exposure:
+                if (of_arm := test.model_variant(exposure.arm, default)) is None:
+                    continue
+                model_variant, placement = of_arm, test.placement_of(exposure.arm) or placement
+            if request.timestamp is None and (waiting or live):
+                completed[at] = request.model_copy(
+                    update={"timestamp": self._present(request, now)}
+                )
+            group = Group(model_variant, placement, completed[at].timestamp is not None)
+            positions[group].append(at)
+        # With no list at all, an empty group still gives a table its columns.
+        nothing = {Group(default, next(iter(snapshot.placements)), True): list[int]()}
+        groups = [
+            (some, self._recommend(snapshot, group, [completed[at] for at in some], live, now))
+            for group, some in (positions or nothing).items()
         ]
-        return Served(snapshot.version, test, arms, exposures, parts)
+        asked_at = [min(now, self.workspace.wall_clock(one.timestamp or now)) for one in requests]
+        return Served(snapshot.version, test, requests, asked_at, exposures, groups)
 
-    def _asked_at(self, request: Request) -> datetime | None:
-        return request.timestamp and self.workspace.wall_clock(request.timestamp)
+    def assign(
+        self, snapshot: Snapshot, test: ABTest, requests: Sequence[Request]
+    ) -> list[Exposure | None]:
+        """The exposure that each answer would be. Nothing is recorded."""
+        with self._stores_lock:
+            if self._participants is None or self._participants.test != test:
+                self._participants = Participants(self.workspace, test)
+            return self._participants.assign(requests, snapshot.models.state.person)
+
+    def complete(
+        self, snapshot: Snapshot, requests: Sequence[Request]
+    ) -> tuple[list[Request], LiveCounts | None]:
+        """The requests with what their visitors have posted, and the counts of all visitors."""
+        state, now = snapshot.models.state, self.workspace.now()
+        with self._stores_lock:
+            if not self._posted.exists():
+                return list(map(Visitors(state, None, now).complete, requests)), None
+            with self._posted.transaction() as connection:
+                posted = Reader(connection)
+                completed = list(map(Visitors(state, posted, now).complete, requests))
+                return completed, snapshot.live.counts(posted)
+
+    def _recommend(
+        self,
+        snapshot: Snapshot,
+        group: Group,
+        requests: list[Request],
+        live: LiveCounts | None,
+        now: datetime,
+    ) -> Recommendations:
+        rules = snapshot.rules(group.placement)
+        of_kind = [
+            one if one.placement == rules.kind else one.model_copy(update={"placement": rules.kind})
+            for one in requests
+        ]
+        apply = partial(rules.apply, present=None if group.has_timestamp else microseconds(now))
+        return snapshot.models.recommend(of_kind, *group.model_variant, rules=apply, live=live)
 
     def _present(self, request: Request, now: datetime) -> datetime:
-        """The site's clock may be ahead of ours, and what it has just told us must count."""
+        """Now, or just after the request's newest event if the site's clock is ahead of ours."""
         happened: list[Event | Search] = [*request.events, *request.searches]
-        timestamps = [self.workspace.wall_clock(one.timestamp) for one in happened if one.timestamp]
-        return max([now, *(timestamp + timedelta(milliseconds=2) for timestamp in timestamps)])
+        times = [self.workspace.wall_clock(one.timestamp) for one in happened if one.timestamp]
+        return max(now, max(times) + timedelta(milliseconds=2)) if times else now
+
+    @contextmanager
+    def _tolerated(self, tolerate: bool, consequence: str) -> Iterator[None]:
+        try:
+            yield
+            self.faults[consequence] = None
+        except OkaeriError as error:
+            if not tolerate:
+                raise
+            self.faults[consequence] = f"{error} {consequence}"

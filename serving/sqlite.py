@@ -46,7 +46,7 @@ class Store:
         with self.transaction(write=True) as connection:
             # A stored id may have another of its spellings, such as 17850.0.
             wanted = set(user_ids)
-            connection.create_function("is_wanted", 1, lambda text: clean_id(text) in wanted)
+            connection.create_function("is_wanted", 1, lambda text: clean_id(text or "") in wanted)
             erased = connection.execute(f"delete from {table} where is_wanted(user_id)").rowcount
         with self._explained():
             connection.execute("vacuum")

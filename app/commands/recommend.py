@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from okaeri.app.terminal import open_workspace, print_table, printable, progress
-from okaeri.errors import InputError
+from okaeri.errors import InputError, explain
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from okaeri.models.core.request import Request
     from okaeri.serving.export import Export
 
 app = typer.Typer()
@@ -34,6 +35,14 @@ def recommend(
     requests: Annotated[
         Path | None, typer.Option(metavar="F.jsonl", help="A file with one JSON request a line.")
     ] = None,
+    placement: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which list; for-you unless a request says.")
+    ] = None,
+    item: Annotated[str | None, typer.Option(metavar="ID", help="The item on screen.")] = None,
+    columns: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="Attributes of the items to add, such as title,price."),
+    ] = "",
     k: Annotated[
         int, typer.Option("-k", metavar="N", help="Items in a list, unless a request says.")
     ] = 10,
@@ -47,7 +56,7 @@ def recommend(
         Path | None, typer.Option(metavar="F", help="Write a .csv, .parquet or .jsonl file.")
     ] = None,
     record: Annotated[
-        bool, typer.Option("--record", help="Count these users as exposed in the A/B test.")
+        bool, typer.Option("--record", help="Count these lists in the results and the A/B test.")
     ] = False,
 ) -> None:
     """List items for users, with the serving version.
@@ -56,25 +65,34 @@ def recommend(
     Examples:
       okaeri recommend --user u7
       okaeri recommend --user u7 --model revisit --variant raw
-      okaeri recommend --all -k 5 --out lists.parquet
+      okaeri recommend --placement similar --item b2
+      okaeri recommend --all -k 5 --columns title,price --out lists.csv
       okaeri recommend --requests requests.jsonl --out answers.csv
     """
-    if (user is not None) + everyone + (requests is not None) != 1:
-        raise InputError("Say whom to recommend for, with one of --user, --all and --requests.")
+    audiences = (user is not None) + everyone + (requests is not None)
+    if audiences > 1 or not (audiences or placement or item):
+        raise InputError(
+            "Say whom to recommend for, with one of --user, --all and --requests, "
+            "or ask for a guest's list with --placement or --item."
+        )
 
-    from okaeri.serving.export import Export, parse_request
+    from okaeri.models.core.request import parse_request
+    from okaeri.serving.export import Export
     from okaeri.serving.service import RecommendationService
     from okaeri.tasks.ingest import is_source
 
     workspace = open_workspace(context)
     if out and (is_source(workspace, out) or (requests and out.resolve() == requests.resolve())):
         raise InputError(f"{out} is a file that Okaeri reads. Name another with --out.")
-    single = parse_request({"user_id": "-" if user is None else user, "k": k})
-    export = Export(RecommendationService(workspace), model, variant, record)
-    if everyone:
-        tables = export.of_everyone(k)
+    given = {"user_id": user, "k": k, "placement": placement, "item_id": item}
+    template = parse_request({name: value for name, value in given.items() if value is not None})
+    attributes = [name.strip() for name in columns.split(",") if name.strip()]
+    export = Export(RecommendationService(workspace), model, variant, record, attributes)
+    if requests:
+        tables = export.of_requests(_read_requests(export, requests, template))
     else:
-        tables = export.of_requests(export.read_requests(requests, k) if requests else [single])
+        template = export.check(template, "Bad request")
+        tables = export.of_everyone(template) if everyone else export.of_requests([template])
 
     if out:
         from okaeri.tasks.runtime.output import write_rows
@@ -82,30 +100,36 @@ def recommend(
         rows = write_rows(_with_progress(tables), out)
         progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")
     else:
-        print_lists(export, tables, without=[] if requests else ["request_id"])
+        hidden = {"request_id": not requests, "user_id": not audiences, "placement": True}
+        hidden["recommendation_id"] = not record
+        print_lists(export, tables, without=[name for name, hide in hidden.items() if hide])
 
+    exposures = export.record()
     if test := export.test:
-        counted = f"{export.record():,} exposures" if record else "no exposure, without --record"
+        counted = f"{exposures:,} exposures" if record else "no exposure, without --record"
         progress(
             f"Users in A/B test {test.number} got their arm's list ({test.name('control')} or "
             f"{test.name('treatment')}). Recorded {counted}."
         )
-    elif record:
-        progress("No A/B test is running, so there was nothing to record.")
 
 
 def print_lists(export: Export, tables: Iterable[pa.Table], without: list[str]) -> None:
-    """A short result is an aligned table. A long one streams, separated by tabs."""
-    titled = export.snapshot.models.catalogue.items["title"].is_valid().to_numpy().any()
-    names = ["request_id", "user_id", "rank", "item_id", "title", "score", "reason"]
-    names = [name for name in names if name not in without and (titled or name != "title")]
+    """Print a short result as an aligned table, and stream a long one with tabs between cells."""
+    models = export.snapshot.models
+    has_titles = models.catalogue.items["title"].is_valid().to_numpy().any()
+    tables = iter(tables)
+    first_table = next(tables)
+    names = [name for name in first_table.column_names if name not in (*without, "title")]
+    if has_titles:
+        names.insert(names.index("item_id") + 1, "title")
 
     def all_rows() -> Iterator[tuple[object, ...]]:
-        for table in tables:
+        for table in chain([first_table], tables):
             columns = table.to_pydict()
             columns["score"] = [f"{score:.4f}" for score in columns["score"]]
-            columns["title"] = [t or "" for t in export.snapshot.models.titles(columns["item_id"])]
-            yield from zip(*(columns[name] for name in names), strict=True)
+            columns["title"] = models.titles(columns["item_id"])
+            for row in zip(*(columns[name] for name in names), strict=True):
+                yield tuple("" if cell is None else cell for cell in row)
 
     rows = all_rows()
     first = list(islice(rows, MOST_ALIGNED_ROWS + 1))
@@ -114,6 +138,26 @@ def print_lists(export: Export, tables: Iterable[pa.Table], without: list[str]) 
     else:
         lines = ("\t".join(map(printable, row)) + "\n" for row in chain([names], first, rows))
         sys.stdout.writelines(lines)
+
+
+def _read_requests(export: Export, file: Path, template: Request) -> Iterator[Request]:
+    """The checked requests of a JSON Lines file. The template gives the fields that one lacks."""
+    from pydantic import ValidationError
+
+    try:
+        with file.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                if line.strip():
+                    request = template.model_validate_json(line)
+                    for name in template.model_fields_set - request.model_fields_set:
+                        setattr(request, name, getattr(template, name))
+                    yield export.check(request, f"{file}, line {number}")
+    except ValidationError as error:
+        raise InputError(f"{file}, line {number}: {explain(error)}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not JSON Lines in UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _with_progress(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -22,10 +22,14 @@ def serve(
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=256, help="Processes; 1 unless set.")
     ] = None,
+    follow_sources: Annotated[
+        bool,
+        typer.Option("--follow-sources", help="Count today's exported rows, as `okaeri up` does."),
+    ] = False,
 ) -> None:
     """Answer requests over HTTP, until Ctrl-C.
 
-    New versions, rollbacks, the items file and the block list are picked up as it runs.
+    New versions, rollbacks, the items file, the block list and placements are picked up as it runs.
 
     \b
     Examples:
@@ -37,4 +41,5 @@ def serve(
 
     workspace = open_workspace(context)
     settings = workspace.settings.service
-    run(workspace, host or settings.host, port or settings.port, workers or settings.workers)
+    address = host or settings.host, port or settings.port
+    run(workspace, *address, workers or settings.workers, follow_sources)

@@ -1,9 +1,11 @@
-"""Handles together the requests that are waiting together."""
+"""Decides when waiting requests are handled: light ones in batches, and heavy ones in turn."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Generic, TypeVar
 
 from okaeri.errors import InputError, OkaeriError
@@ -15,9 +17,9 @@ MOST_AT_ONCE = 256
 
 
 class Batcher(Generic[Job, Result]):
-    """A call to the models, like a write to disk, costs about the same for one as for dozens.
+    """Handles in one call all the jobs that have arrived while the last batch was handled.
 
-    Nothing waits on a timer: a batch is whatever has arrived by the time that it can be handled.
+    A call to the models, like a write to disk, costs about the same for one job as for dozens.
     """
 
     def __init__(self, handle: Callable[[list[Job]], Awaitable[Sequence[Result]]]) -> None:
@@ -61,3 +63,21 @@ class Batcher(Generic[Job, Result]):
             before = len(self._waiting)
             for _ in range(3):
                 await asyncio.sleep(0)
+
+
+class SlowLane:
+    """Lets heavy requests in one at a time, and gives them at most half of a worker's time."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._rests_until = 0.0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._lock:
+            await asyncio.sleep(self._rests_until - time.monotonic())
+            started = time.monotonic()
+            try:
+                yield
+            finally:
+                self._rests_until = 2 * time.monotonic() - started

@@ -10,6 +10,7 @@ from okaeri.errors import InputError
 
 KEY_VARIABLE = "OKAERI_API_KEY"
 OPEN_PATHS = frozenset({"/health", "/docs", "/openapi.json"})
+STATIC_FILES = "/docs/static"
 
 
 def api_key(host: str) -> str | None:
@@ -31,6 +32,7 @@ def refusal(key: str | None, path: str, headers: Headers) -> tuple[int, str] | N
         return (403, f"{reason}. {advice}") if reason else None
     scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
     sent = bearer.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
-    if path in OPEN_PATHS or compare_digest(sent, os.fsencode(key)):
+    is_open = path in OPEN_PATHS or path.startswith(f"{STATIC_FILES}/")
+    if is_open or compare_digest(sent, os.fsencode(key)):
         return None
     return 401, "Authorization: send the API key, as `Bearer KEY`"

@@ -1,4 +1,4 @@
-"""What every HTTP request passes through."""
+"""The checks, error responses and metrics that all routes share."""
 
 from __future__ import annotations
 
@@ -23,13 +23,15 @@ Endpoint = Callable[[Call], Awaitable[Response]]
 
 
 class ApiMiddleware:
-    """Turns away those who may not call, and counts and times every request.
+    """Checks who is calling, and counts and times every request.
 
     It calls the endpoints in `posts` itself: they need nothing of FastAPI's routing and
     middleware, which would take a fifth of their time.
     """
 
-    def __init__(self, app: ASGIApp, key: str | None, posts: Mapping[str, Endpoint]) -> None:
+    def __init__(
+        self, app: ASGIApp, key: str | None, posts: Mapping[str, Endpoint]
+    ) -> None:
         self._app, self._key, self._posts = app, key, posts
         self._counted = {*posts, "/health", "/metrics"}
 

@@ -1,14 +1,37 @@
-"""The OpenAPI description of the routes, and the page at /docs that shows it."""
+"""The OpenAPI description of the routes that read their own bodies, with examples."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from fastapi import FastAPI
-from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel
 
 from okaeri.app.service.schemas import Problem
+
+Examples = dict[str, dict[str, Any]]
+
+REQUESTS: Examples = {
+    "A customer's home page": {"user_id": "u7", "k": 5},
+    "A product page": {"anonymous_id": "c41", "placement": "similar", "item_id": "b2", "k": 5},
+    "A guest's cart": {"placement": "bought-together", "cart": ["b2", "b9"], "k": 5},
+    "A new visitor who searched": {"anonymous_id": "c42", "searches": [{"query": "cooking"}]},
+    "A filtered list": {"user_id": "u7", "where": {"price": {"max": 1500}}, "exclude_bought": True},
+}
+_LINE = {"user_id": "u7", "event": "purchase", "order_id": "o1"}
+POSTS: Examples = {
+    "A view": {"events": [{"user_id": "u7", "item_id": "b2", "event_id": "e1"}]},
+    "An order": {
+        "events": [
+            _LINE | {"item_id": "b2", "quantity": 2, "price": 880},
+            _LINE | {"item_id": "b9", "quantity": 1, "price": 1200},
+        ]
+    },
+    "A view after logging in": {
+        "events": [{"user_id": "u7", "anonymous_id": "c41", "item_id": "b9"}]
+    },
+    "A search": {"searches": [{"anonymous_id": "c42", "query": "cooking"}]},
+}
 
 _SCHEMAS = "#/components/schemas/"
 _REFUSALS = {
@@ -20,27 +43,31 @@ _REFUSALS = {
 }
 
 
-def operation(body: type[BaseModel], answer: type[BaseModel]) -> dict[str, Any]:
-    """Describes a route that reads its own body."""
-    content = {"application/json": {"schema": {"$ref": _SCHEMAS + body.__name__}}}
+def operation(body: type[BaseModel], answer: type[BaseModel], examples: Examples) -> dict[str, Any]:
+    """The arguments of `app.post` that describe a route."""
+    content = {
+        "schema": {"$ref": _SCHEMAS + body.__name__},
+        "examples": {name: {"value": value} for name, value in examples.items()},
+    }
     return {
         "response_model": answer,
         "responses": {
             status: {"model": Problem, "description": cause} for status, cause in _REFUSALS.items()
         },
-        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "openapi_extra": {
+            "requestBody": {"required": True, "content": {"application/json": content}}
+        },
     }
 
 
-def add_bodies(app: FastAPI, *bodies: type[BaseModel]) -> None:
-    """FastAPI keeps the description that it makes first, so these additions last."""
-    schemas = app.openapi()["components"]["schemas"]
+def complete_description(app: FastAPI, *bodies: type[BaseModel], has_key: bool) -> None:
+    """Add the bodies' schemas and the API key to the description, which FastAPI makes only once."""
+    description = app.openapi()
+    components = description["components"]
     for body in bodies:
         schema = body.model_json_schema(ref_template=_SCHEMAS + "{model}")
         nested = schema.pop("$defs")
-        schemas |= {body.__name__: schema} | nested
-
-
-def page(description: dict[str, Any]) -> str:
-    templates = Environment(loader=PackageLoader("okaeri.app.service", "."), autoescape=True)
-    return templates.get_template("reference.html.jinja").render(description)
+        components["schemas"] |= {body.__name__: schema} | nested
+    if has_key:
+        components["securitySchemes"] = {"API key": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"API key": []}]

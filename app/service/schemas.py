@@ -13,9 +13,14 @@ class Item(Message):
     """Never rises along a list. Compare scores within one list only."""
     reason: str
     """Why the item is listed, in words."""
+    because: str | None
+    """The item that the reason refers to, if any."""
 
 
 class Answer(Message):
+    recommendation_id: str
+    """Send it with the clicks and orders that this list leads to."""
+    placement: str
     version: str
     arm: Arm | None
     """Null for a user outside the A/B test, or when none runs."""
@@ -24,7 +29,7 @@ class Answer(Message):
 
 
 class Receipt(Message):
-    """How many are on disk, counting those that were there already."""
+    """How many are stored, counting repeats. One whose visitor is `NULL` is not stored."""
 
     events: int
     searches: int
@@ -36,11 +41,11 @@ class Health(Message):
     version: str | None = None
     as_of: date | None = None
     age_seconds: int | None = None
-    """Since the as-of date began: how old the newest event is that training can have seen."""
+    """The time since the as-of date began. Training has seen no newer event."""
     ab_test: int | None = None
     """The number of the running A/B test."""
     problems: list[str]
-    """What was refused and why, such as a damaged version or a half-written items file."""
+    """A sentence for each thing that is wrong. Empty only when all is well."""
 
 
 class Problem(Message):

@@ -6,6 +6,7 @@ import os
 import socket
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
+from threading import Event, Thread
 
 import uvicorn
 
@@ -17,7 +18,8 @@ from okaeri.workspace import Workspace
 SERVED_WORKSPACE = "OKAERI_SERVED_WORKSPACE"
 
 
-def run(workspace: Workspace, host: str, port: int, workers: int) -> None:
+def run(workspace: Workspace, host: str, port: int, workers: int, follow_sources: bool) -> None:
+    """Serve until interrupted."""
     key = api_key(host)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -31,8 +33,14 @@ def run(workspace: Workspace, host: str, port: int, workers: int) -> None:
     # A batch is too small to share among threads; more cores are used by more workers.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    progress(f"Serving at {address}{', with an API key' if key else ''}. See {address}/docs.")
+    with_key = ", with an API key" if key else ""
+    progress(f"Serving at {address}{with_key}. Open it for the console, or /docs for the API.")
     with ExitStack() as cleanup:
+        if follow_sources:
+            from okaeri.serving import source_rows
+
+            cleanup.callback((stop := Event()).set)
+            Thread(target=source_rows.follow_sources, args=(workspace, stop), daemon=True).start()
         if workers > 1:
             shared_counts = cleanup.enter_context(TemporaryDirectory(prefix="okaeri-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared_counts

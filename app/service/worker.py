@@ -8,20 +8,25 @@ import logging
 import multiprocessing
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from datetime import datetime
+from contextlib import asynccontextmanager, closing, suppress
+from datetime import datetime, time
 from itertools import chain
 from typing import Any
 
 from okaeri.app.service import metrics
 from okaeri.app.service.batching import Batcher
-from okaeri.app.service.schemas import Health
+from okaeri.app.service.exposure_writer import ExposureWriter
+from okaeri.app.service.schemas import Health, Receipt
 from okaeri.errors import OkaeriError
+from okaeri.models.core.live import SEARCH
 from okaeri.models.core.request import Request
-from okaeri.serving.ab_test import ABTest
-from okaeri.serving.event_store import EventStore, Posting, Row
-from okaeri.serving.exposures import Exposures
+from okaeri.serving.event_store import EventStore, links_in
+from okaeri.serving.exposures import Link
+from okaeri.serving.posting import Posting, Row
+from okaeri.serving.recorded_lists import ListRecorder, RecordedLists
+from okaeri.serving.reloading import Snapshot
 from okaeri.serving.service import RecommendationService
+from okaeri.serving.visitors import as_datetime
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")
@@ -33,42 +38,40 @@ PRUNE_SECONDS = 3600
 class Worker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._service = RecommendationService(workspace)
+        self.service = RecommendationService(workspace)
         self._posted = EventStore(workspace)
         self._answers = Batcher(self._answer)
         self._writes = Batcher(self._write)
-        self._exposures: dict[ABTest, Exposures] = {}
-        self._unrecorded: dict[ABTest, list[tuple[str, datetime]]] = {}
-        self._record_problem: str | None = None
+        self._lists = ListRecorder(workspace)
+        self._exposures = ExposureWriter(workspace, self.service.faults)
 
     async def recommend(self, request: Request) -> dict[str, Any]:
-        if request.where and (snapshot := self._service.reloader.snapshot):
-            snapshot.models.check(request)
-        return await self._answers.submit(request)
+        return await self._answers.submit(self.service.check(self._snapshot(), request))
 
-    async def post(self, posting: Posting) -> None:
+    async def post(self, posting: Posting) -> Receipt:
         if rows := self._posted.rows(posting):
             await self._writes.submit(rows)
             metrics.POSTED.inc(len(rows))
+        snapshot = self.service.reloader.snapshot
+        if snapshot and (test := self.service.running_test(snapshot)):
+            links = [
+                Link(cookie, login, as_datetime(at)) for cookie, login, at, _ in links_in(rows)
+            ]
+            self._exposures.add(test, links=links)
+        searches = sum(row.kind == SEARCH for row in rows)
+        return Receipt(events=len(rows) - searches, searches=searches)
 
     def health(self) -> Health:
-        reloader = self._service.reloader
-        problems = [
-            str(problem)
-            for problem in (*reloader.problems, self._service.problem, self._record_problem)
-            if problem
-        ]
-        if (snapshot := reloader.snapshot) is None:
+        problems = self.service.problems()
+        if (snapshot := self.service.reloader.snapshot) is None:
             return Health(status="unavailable", problems=problems)
-        now, as_of = self._workspace.now(), snapshot.models.as_of
-        test = self._service.running_test(snapshot)
-        if test is None and snapshot.test and snapshot.test.running(now):
-            problems.append("The A/B test is paused: this version lacks one of its arms.")
+        as_of, test = snapshot.models.as_of, self.service.running_test(snapshot)
+        age = self._workspace.now() - datetime.combine(as_of, time.min)
         return Health(
             status="degraded" if problems else "ok",
             version=snapshot.version,
             as_of=as_of,
-            age_seconds=int((now - datetime(as_of.year, as_of.month, as_of.day)).total_seconds()),
+            age_seconds=int(age.total_seconds()),
             ab_test=test.number if test else None,
             problems=problems,
         )
@@ -82,43 +85,39 @@ class Worker:
         finally:
             for chore in chores:
                 chore.cancel()
-            self._record()
+            self._exposures.flush()
+            self._lists.flush()
+
+    def _snapshot(self) -> Snapshot:
+        reloader = self.service.reloader
+        if reloader.snapshot is None:
+            raise OkaeriError(next(iter(reloader.problems), "Starting."))
+        return reloader.snapshot
 
     async def _answer(self, requests: list[Request]) -> list[dict[str, Any]]:
         # On the event loop: a thread would only take turns with it, and batches would be smaller.
-        reloader = self._service.reloader
-        if reloader.snapshot is None:
-            raise OkaeriError(str(next(iter(reloader.problems), "Starting.")))
-        served = self._service.answer(reloader.snapshot, requests, live=True)
-        if served.test and served.exposures:
-            self._unrecorded.setdefault(served.test, []).extend(served.exposures)
-            if self._record_problem is None:
-                self._record()
+        served = self.service.answer(self._snapshot(), requests, waiting=True)
+        if served.test:
+            self._exposures.add(served.test, exposures=filter(None, served.exposures))
+        self._lists.add(served.records())
         return [
-            {"version": served.version, "arm": arm, "items": items}
-            for arm, items in zip(served.arms, served.lists(), strict=True)
+            {
+                "recommendation_id": served.recommendation_ids[at],
+                "placement": request.placement,
+                "version": served.version,
+                "arm": served.arms[at],
+                "items": served.lists[at],
+            }
+            for at, request in enumerate(requests)
         ]
 
-    def _record(self) -> None:
-        """A full or busy disk must not cost a visitor their list. What is left is tried again."""
-        try:
-            for test in list(self._unrecorded):
-                if test not in self._exposures:
-                    self._exposures = {test: Exposures(self._workspace, test, patience=0.1)}
-                self._exposures[test].record(self._unrecorded[test])
-                metrics.EXPOSURES.inc(len(self._unrecorded.pop(test)))
-            self._record_problem = None
-        except OkaeriError as error:
-            if self._record_problem is None:
-                log.warning("%s Exposures wait in memory.", error)
-            self._record_problem = str(error)
-            # Only a user's first exposure decides anything, so memory need not grow with traffic.
-            for test, waiting in self._unrecorded.items():
-                if len(waiting) > 100_000:
-                    self._unrecorded[test] = list(dict(reversed(waiting)).items())
-
     async def _write(self, posts: list[list[Row]]) -> list[None]:
-        await asyncio.to_thread(self._posted.add, chain.from_iterable(posts))
+        try:
+            await asyncio.to_thread(self._posted.add, list(chain.from_iterable(posts)))
+        except OkaeriError as error:
+            self.service.faults["posts"] = f"{error} Posts are being refused."
+            raise
+        self.service.faults["posts"] = None
         return [None] * len(posts)
 
     async def _follow(self) -> None:
@@ -126,20 +125,28 @@ class Worker:
         while supervisor is None or supervisor.is_alive():
             await asyncio.sleep(POLL_SECONDS)
             await asyncio.to_thread(self._refresh)
-            self._record()
+            self._exposures.flush()
         signal.raise_signal(signal.SIGTERM)
 
     def _refresh(self) -> None:
+        self._lists.flush()
+        self.service.faults["lists"] = self._lists.problem
         # /health tells why there is nothing to answer with.
         with suppress(OkaeriError):
-            before = id(self._service.reloader.snapshot)
-            if id(self._service.current()) != before:
+            before = id(self.service.reloader.snapshot)
+            if id(self.service.current()) != before:
                 gc.collect()  # lets go of the old version's memory and files at once
 
     async def _prune(self) -> None:
         while True:
-            try:
-                await asyncio.to_thread(EventStore(self._workspace).prune)
-            except OkaeriError as error:
-                log.warning("%s", error)
+            await asyncio.to_thread(_prune_stores, self._workspace)
             await asyncio.sleep(PRUNE_SECONDS)
+
+
+def _prune_stores(workspace: Workspace) -> None:
+    for store in (EventStore(workspace), RecordedLists(workspace)):
+        try:
+            with closing(store):
+                store.prune()
+        except OkaeriError as error:
+            log.warning("%s", error)

@@ -73,4 +73,7 @@ class Eligibility:
         return eligible
 
     def _on_offer(self, request_index: Ints, item: Ints) -> Flags:
-        return self._batch.catalogue.listed(item, self._batch.timestamp[request_index])
+        batch = self._batch
+        listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
+        listed = batch.catalogue.listed(item, listed_at[request_index])
+        return listed & batch.allows(request_index, item) if batch.allows else listed

@@ -11,8 +11,10 @@ from contextlib import contextmanager, suppress
 import httpx
 import psutil
 
+from okaeri.models.core.request import Request
 from okaeri.models.storage.version import read_manifest, write_version
 from okaeri.serving.release_state import editing_release_state
+from okaeri.serving.service import RecommendationService
 from okaeri.workspace import Workspace
 
 
@@ -38,6 +40,24 @@ def add_version(workspace, name, without=None):
 def point_at(workspace, name):
     with editing_release_state(workspace) as release_state:
         release_state.serving = name
+
+
+def ask(client, user="visitor", **fields):
+    response = client.post("/v1/recommend", json={"user_id": user, **fields})
+    assert response.status_code == 200, response.text
+    return [item["item_id"] for item in response.json()["items"]]
+
+
+def tell(client, events=(), searches=(), user="visitor"):
+    kinds = {"events": events, "searches": searches}
+    body = {kind: [{"user_id": user} | one for one in sent] for kind, sent in kinds.items()}
+    assert client.post("/v1/events", json=body).json() == {k: len(v) for k, v in kinds.items()}
+
+
+def known(shop, **fields):
+    """A request of "visitor", with all that they have posted."""
+    service = RecommendationService(shop)
+    return service.complete(service.current(), [Request(**{"user_id": "visitor"} | fields)])[0][0]
 
 
 def write_settled(file, text):

@@ -1,92 +1,18 @@
 import asyncio
+import re
 import sqlite3
 from contextlib import closing
-from datetime import timedelta
 
-import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from okaeri.app.demo.site import Rewound
 from okaeri.app.service.api import create_app
-from okaeri.app.service.batching import Batcher
-from okaeri.models.core.request import Request
+from okaeri.app.service.batching import Batcher, SlowLane
 from okaeri.serving.event_store import EventStore
 from okaeri.serving.exposures import Exposures
 from okaeri.tasks.ab.control import start
-from tests.service.helpers import eventually, point_at
+from tests.service.helpers import ask, eventually, known, point_at, tell
 from tests.sites import AS_OF
-
-
-def ask(client, user="visitor", **fields):
-    response = client.post("/v1/recommend", json={"user_id": user, **fields})
-    assert response.status_code == 200, response.text
-    return [item["item_id"] for item in response.json()["items"]]
-
-
-def tell(client, events=(), searches=(), user="visitor"):
-    kinds = {"events": events, "searches": searches}
-    body = {kind: [{"user_id": user} | one for one in sent] for kind, sent in kinds.items()}
-    assert client.post("/v1/events", json=body).json() == {k: len(v) for k, v in kinds.items()}
-
-
-def known(shop, **fields):
-    [request] = EventStore(shop).complete([Request(user_id="visitor", **fields)], since=AS_OF)
-    return request
-
-
-@pytest.mark.parametrize("ahead", [None, -60, 3600])
-def test_a_posted_event_counts_in_the_very_next_answer(shop, client, ahead):
-    first, second = ask(client)[:2]
-    when = {"timestamp": str(shop.now() + timedelta(seconds=ahead))} if ahead else {}
-    tell(client, [{"item_id": first} | when, {"item_id": second, "event": "conversion"} | when])
-    assert first not in ask(client, exclude_seen=True, k=1000)
-    assert second not in ask(client, exclude_bought=True, k=1000)
-    assert ask(client, "another")[:2] == [first, second]
-
-
-def test_a_posted_search_counts_like_the_requests_own(shop, client):
-    search = {"query": "子猫 写真", "timestamp": "2024-03-01 09:00"}
-    tell(client, searches=[search])
-    told, carried, neither = (
-        client.post("/v1/recommend", json=body | {"timestamp": "2024-03-01 10:00"}).json()
-        for body in (
-            {"user_id": "visitor"},
-            {"user_id": "b", "searches": [search]},
-            {"user_id": "c"},
-        )
-    )
-    assert told == carried != neither
-
-
-def test_nothing_counts_twice(shop, client):
-    view = {"item_id": "b1", "timestamp": "2024-03-01T00:00:00Z"}
-    for _ in range(2):
-        tell(client, [view | {"event_id": 1}], [{"query": "q", "event_id": 1}])
-    tell(client, [{"item_id": "b2", "timestamp": "2024-02-29 23:59"}])  # the version has that day
-    assert [event.item_id for event in known(shop).events] == ["b1"]
-    assert len(known(shop).searches) == 1
-    assert len(known(shop, events=[view]).events) == 1
-    assert known(shop, item_id="b1", timestamp="2024-03-01 09:00:01").events == []
-    assert len(known(shop, item_id="b1", timestamp="2024-03-01 09:05").events) == 1
-    tell(client, [{"item_id": "b1", "event": "click", "timestamp": "2024-03-01T00:00:01Z"}])
-    [click] = known(shop, item_id="b1", timestamp="2024-03-01 09:00:02").events
-    assert click.event == "click"
-
-
-def test_the_lines_of_one_order_may_share_an_event_id(shop, client):
-    order = [{"item_id": item, "event": "conversion", "event_id": 7} for item in ("b1", "b2")]
-    for _ in range(2):
-        tell(client, order)
-    assert [event.item_id for event in known(shop).events] == ["b1", "b2"]
-
-
-def test_posted_events_are_kept_for_their_days_and_no_longer(shop, client):
-    tell(client, [{"item_id": "b1"}])
-    for days, left in ((29, 1), (31, 0)):
-        EventStore(Rewound.to(shop, shop.now() + timedelta(days))).prune()
-        assert len(known(shop).events) == left
-
 
 BAD = [
     ("recommend", b"{", "body"),
@@ -100,7 +26,11 @@ BAD = [
     ("recommend", b'{"user_id": "u", "where": {"colour": "red"}}', "where.colour"),
     ("recommend", b'{"user_id": "u", "where": {"price": null}}', "where.price"),
     ("recommend", b'{"user_id": "u", "searches": [{"query": ["secret"]}]}', "searches.0.query"),
+    ("recommend", b'{"user_id": "u", "searches": [{"q": "secret"}]}', "searches.0.q"),
+    ("recommend", b'{"placement": "nowhere"}', "placement"),
+    ("events", b'{"searches": [{"user_id": "u", "q": "secret"}]}', "searches.0.q"),
     ("events", b'{"events": [{"user_id": "u"}]}', "events.0.item_id"),
+    ("events", b'{"events": [{"item_id": "b1"}]}', "events.0"),
     (
         "events",
         b'{"events": [{"user_id": "visitor", "item_id": "b1"}],'
@@ -146,7 +76,8 @@ def test_a_service_with_a_key_demands_it(shop):
             for path, body in (("/v1/recommend", {"user_id": "u"}), ("/v1/events", {})):
                 assert client.post(path, json=body, headers=headers).status_code == status
             assert client.get("/metrics", headers=headers).status_code == status
-        assert client.get("/health").status_code == 200
+        for path in ("/health", "/docs", "/docs/static/swagger-ui.css"):
+            assert client.get(path).status_code == 200
 
 
 def test_it_starts_without_a_version_and_serves_the_first(shop):
@@ -167,7 +98,7 @@ def test_a_busy_exposure_file_costs_neither_the_answer_nor_the_exposure(shop, cl
     with closing(sqlite3.connect(exposures.file)) as other:
         other.execute("begin immediate")
         assert len(ask(client, "second")) == 10
-        assert client.get("/health").json()["status"] == "degraded"
+        assert "Exposures wait in memory" in client.get("/health").text
     eventually(lambda: exposures.table()["user_id"].to_pylist() == ["first", "second"])
 
 
@@ -177,6 +108,11 @@ def test_lists_outlast_a_ruined_file_of_posted_events(shop, client):
     assert "posted.sqlite" in client.get("/health").json()["problems"][0]
     posted = {"events": [{"user_id": "u", "item_id": "b1"}]}
     assert client.post("/v1/events", json=posted).status_code == 503
+    assert "Posts are being refused" in client.get("/health").text
+    EventStore(shop).file.unlink()
+    tell(client, [{"item_id": "b1"}])
+    ask(client)
+    assert "posted.sqlite" not in client.get("/health").text
 
 
 def test_those_who_wait_together_are_handled_together_and_fail_alone():
@@ -194,7 +130,7 @@ def test_those_who_wait_together_are_handled_together_and_fail_alone():
     assert (batches[0], half, type(failure), quarter) == ([2, 0, 4], 0.5, ZeroDivisionError, 0.25)
 
 
-def test_health_metrics_and_docs(shop, client):
+def test_health_and_metrics(shop, client):
     def samples():
         families = text_string_to_metric_families(client.get("/metrics").text)
         return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
@@ -207,6 +143,38 @@ def test_health_metrics_and_docs(shop, client):
     assert before["okaeri_version", "v1"] == 1
     age = client.get("/health").json()["age_seconds"]
     assert age // 86_400 == (shop.now().date() - AS_OF).days
-    page = client.get("/docs").text
-    assert "exclude_bought" in page
-    assert "https://" not in page
+    assert "days old" in client.get("/health").json()["problems"][0]
+
+
+def test_the_reference_loads_nothing_from_elsewhere_and_its_examples_work(client):
+    files = re.findall(r'(?:src|href)="(.*?)"', client.get("/docs").text)
+    assert [client.get(file).status_code for file in files if file.startswith("/")] == [200] * 3
+    assert len(files) == 3
+    paths = client.get("/openapi.json").json()["paths"]
+    for path in ("/v1/recommend", "/v1/events"):
+        examples = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"]
+        assert {client.post(path, json=one["value"]).status_code for one in examples.values()} == {
+            200
+        }
+
+
+def test_a_heavy_request_is_answered_by_its_newest_searches(client):
+    searches = [{"query": "ramen"}] * 900 + [{"query": "子猫 写真"}] * 100
+    at = {"timestamp": "2024-03-01 10:00"}
+    assert ask(client, searches=searches, **at) == ask(client, searches=searches[900:], **at)
+
+
+def test_heavy_requests_take_turns():
+    lane, steps = SlowLane(), []
+
+    async def heavy(name):
+        async with lane.turn():
+            steps.append(name)
+            await asyncio.sleep(0)
+            steps.append(name)
+
+    async def both():
+        await asyncio.gather(heavy("a"), heavy("b"))
+
+    asyncio.run(both())
+    assert steps == list("aabb")

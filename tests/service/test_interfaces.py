@@ -23,15 +23,18 @@ EXTRAS = [
     {"searches": [{"query": "子猫 写真"}]},
     {"where": {"genre": ["Pets", "Music"], "price": {"max": 1500}}, "exclude_seen": True},
     {"candidates": ["b1", "b2", "b9"], "exclude": ["b2"], "exclude_bought": True},
+    {"placement": "similar", "item_id": "b3"},
+    {"placement": "bought-together", "cart": ["b3", "b4"]},
 ]
 REQUESTS = [
-    {"request_id": f"r{n}", "user_id": f"u{n}", "k": 1 + n % 7, "timestamp": NOON} | EXTRAS[n % 6]
+    {"request_id": f"r{n}", "user_id": f"u{n}", "k": 1 + n % 7, "timestamp": NOON} | EXTRAS[n % 8]
     for n in range(60)
 ]
 
 
 def by(column, rows):
-    fields = ["item_id", "score", "reason"]
+    fields = ["item_id", "score", "reason", "because"]
+    rows = rows.astype(object).where(rows.notna(), None)
     return {
         key: group[fields].to_dict("records") for key, group in rows.groupby(column, sort=False)
     }
@@ -136,7 +139,7 @@ def test_a_test_ends_when_stopped_or_due_and_pauses_without_an_arm(shop):
 def test_the_command_prints_titles(run):
     code, out, _ = run("recommend", "--user", "stranger", "-k", 3)
     header, *rows = out.splitlines()
-    assert header.split() == ["user_id", "rank", "item_id", "title", "score", "reason"]
+    assert header.split() == ["user_id", "rank", "item_id", "title", "score", "reason", "because"]
     assert (code, len(rows)) == (0, 3)
     header, *rows = run("recommend", "--all", "-k", 20)[1].splitlines()
     assert len(rows) == 20 * len({row.split("\t")[0] for row in rows}) > 1000
@@ -151,6 +154,8 @@ def test_the_command_prints_titles(run):
         (["recommend", "--requests", "missing.jsonl"], None, "missing.jsonl"),
         (["recommend"], [{"user_id": "u1"}, {"k": 0}], "line 2: k"),
         (["recommend"], [{"user_id": "u1", "where": {"colour": "red"}}], "line 1: where.colour"),
+        (["recommend", "--all", "--placement", "similar"], None, "item_id"),
+        (["recommend", "--item", "b1", "--columns", "colour"], None, "no attribute 'colour'"),
         (["ab", "start", "--share", 20], None, "a fraction"),
         (["ab", "start", "--control", "neural:best"], None, "no neural:best"),
         (["ab", "stop"], None, "No A/B test"),

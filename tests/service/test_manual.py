@@ -7,7 +7,9 @@ from pathlib import Path
 
 import duckdb
 
+from okaeri.serving.reloading import file_problems
 from okaeri.tasks.ab.control import start
+from tests.service.helpers import write_settled
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,6 +32,17 @@ def test_the_serving_examples_work(shop, client, run, tmp_path, monkeypatch):
     assert {run(*shlex.split(command))[0] for command in commands} == {0}
     calls = re.findall(r"localhost:8000(\S+) --json '(.*)'", shell)
     assert {client.post(path, content=body).status_code for path, body in calls} == {200}
+
+
+def test_the_placements_examples_work(shop, client, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [rules], shell = blocks("placements.md", "toml"), "".join(blocks("placements.md", "sh"))
+    write_settled(shop.root / "placements.toml", rules)
+    assert file_problems(shop) == []
+    commands = re.findall(r"^okaeri (.*)", shell, re.MULTILINE)
+    assert [run(*shlex.split(command))[0] for command in commands] == [0, 0]
+    [(path, body)] = re.findall(r"localhost:8000(\S+) --json '(.*)'", shell)
+    assert len(client.post(path, content=body).json()["items"]) == 10
 
 
 def test_the_manuals_sql_assigns_as_the_product_does(shop):

@@ -1,0 +1,68 @@
+"""Writes an A/B test's exposures and logins, and holds them in memory while the disk fails."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from okaeri.app.service import metrics
+from okaeri.errors import OkaeriError
+from okaeri.serving.ab_test import ABTest
+from okaeri.serving.exposures import Link
+from okaeri.serving.participants import Exposure, Participants
+from okaeri.workspace import Workspace
+
+log = logging.getLogger("okaeri")
+
+_FAULT = "exposures"
+_MOST_REPEATS = 100_000
+
+
+@dataclass
+class _Waiting:
+    exposures: list[Exposure] = field(default_factory=list)
+    links: dict[tuple[str, str], Link] = field(default_factory=dict)
+
+
+class ExposureWriter:
+    """It writes at once, so that another worker knows the arm of a visitor who logs in next."""
+
+    def __init__(self, workspace: Workspace, faults: dict[str, str | None]) -> None:
+        self._workspace, self._faults = workspace, faults
+        self._participants: Participants | None = None
+        self._waiting: dict[ABTest, _Waiting] = defaultdict(_Waiting)
+
+    def add(
+        self, test: ABTest, exposures: Iterable[Exposure] = (), links: Iterable[Link] = ()
+    ) -> None:
+        waiting = self._waiting[test]
+        waiting.exposures += exposures
+        for link in links:
+            waiting.links.setdefault(link[:2], link)
+        # After a failure the next try is left to the timer, so that no visitor waits for the disk.
+        if not self._faults.get(_FAULT):
+            self.flush()
+
+    def flush(self) -> None:
+        try:
+            for test, waiting in list(self._waiting.items()):
+                if self._participants is None or self._participants.test != test:
+                    self._participants = Participants(self._workspace, test, patience=0.1)
+                self._participants.record(waiting.exposures)
+                metrics.EXPOSURES.inc(len(waiting.exposures))
+                waiting.exposures = []
+                self._participants.link(waiting.links.values())
+                del self._waiting[test]
+            self._faults[_FAULT] = None
+        except OkaeriError as error:
+            problem = f"{error} Exposures wait in memory."
+            if not self._faults.get(_FAULT):
+                log.warning("%s", problem)
+            self._faults[_FAULT] = problem
+            # Only a person's first exposure decides anything, so memory need not grow with traffic.
+            for waiting in self._waiting.values():
+                if len(waiting.exposures) > _MOST_REPEATS:
+                    first = {one[:2]: one for one in reversed(waiting.exposures)}
+                    waiting.exposures = sorted(first.values(), key=lambda one: one.at)
