@@ -1,4 +1,4 @@
-"""Reading a CSV log, beside DuckDB's bare `read_csv` into a table. The log is simulated.
+"""Times reading a CSV log, beside DuckDB's bare `read_csv` into a table. The log is simulated.
 
 python -m benchmarks.ingest [--rows 10000000] [--repeats 3] [--forms plain,untidy]
 """
@@ -26,6 +26,17 @@ FORMS = {
         """if(n % 5 = 0, null, person || '.0') as CustomerID, 'item-' || item as sku,
         strftime(moment, '%Y-%m-%dT%H:%M:%SZ') as event_time""",
         "Asia/Tokyo",
+    ),
+    "summer-time": (
+        "person as user_id, item as item_id, epoch_ms(moment) as timestamp",
+        "Europe/Berlin",
+    ),
+    # A third of the people are logged in, and purchases have an order and a price.
+    "shop": (
+        """if(person % 3 = 0, 'u' || person, null) as user_id, 'c' || person as anonymous_id,
+        'item-' || item as item_id, moment as timestamp, if(n % 50 = 0, n, null) as order_id,
+        if(n % 50 = 0, 1, null) as quantity, if(n % 50 = 0, 12.5, null) as price""",
+        "UTC",
     ),
 }
 

@@ -74,7 +74,7 @@ def init(
     _print_summary(_summary(workspace))
     settings = workspace.settings
     print(f"\nTimes are in {settings.timezone}.")
-    if settings.searches and settings.search_timing and not search_timing:
+    if settings.search_timing and not search_timing:
         how_often = "commonly" if settings.search_timing == "live" else "seldom"
         print(
             f"Searches are {how_often} followed within minutes by that user's view, "

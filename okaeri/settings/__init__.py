@@ -35,7 +35,7 @@ class Settings(Section):
     """Days to keep out of learning, such as `["2026-11-23..2026-11-30", "2026-12-24"]`."""
     horizon_days: int | None = Field(None, ge=1, le=120)
     """Days within which coming back counts. When unset: 7, or less on a short log."""
-    search_timing: SearchTiming | None = "frozen"
+    search_timing: SearchTiming | None = None
     """`live` for a site's own search box, `frozen` for a search log from elsewhere. When unset:
     `live` if a fifth of the searches are followed by that user's view within five minutes."""
     areas: tuple[str, ...] = ()

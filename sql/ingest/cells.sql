@@ -16,6 +16,9 @@ list_filter(
     [trimmed(x::varchar)], lambda t: t != '' and not list_contains(getvariable('missing'), t)
 )[1];
 
+-- A title or an attribute, in the one spelling that filters compare.
+create macro as_description(x) as nfc_normalize(replace(left(as_text(x), 10000), chr(160), ' '));
+
 -- A float too large to hold every digit is spelt as a spreadsheet would, for is_bad_id to see.
 create macro spelt(x) as case
     when typeof(x) like 'DECIMAL%' then regexp_replace(x::varchar, '\.0+$', '')
@@ -114,6 +117,10 @@ create macro name_key(word) as regexp_replace(
     ),
     '[^\pL\pN]', '', 'g'
 );
+
+-- Files that were joined by `cat` repeat their header.
+create macro is_header(time_cell) as
+name_key(time_cell::varchar) = name_key(getvariable('time_header'));
 
 create macro is_footer(cell) as lower(cell) in ('total', 'totals', 'grand total', '合計', '総計');
 

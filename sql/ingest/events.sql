@@ -56,7 +56,7 @@ select
     recommendation_id,
     extras,
     case
-        when timestamp is null and time_cell::varchar = getvariable('time_header') then 'blank'
+        when timestamp is null and is_header(time_cell) then 'blank'
         when kind = 'ignore' then 'event:' || coalesce(left(as_id(event_cell), 60), '')
         when timestamp is null and as_text(time_cell) is null and (
             coalesce(login, anonymous_id, item_id) is null

@@ -1,12 +1,6 @@
 -- One row: the size of the events, and how well the other files' ids match theirs.
 with by_item_and_kind as (
-    select
-        item_id,
-        event,
-        count(*) as n,
-        min(timestamp) as first,
-        max(timestamp) as last,
-        fsum(price * coalesce(quantity, 1)) as amount
+    select item_id, event, count(*) as n, fsum(price * coalesce(quantity, 1)) as amount
     from events
     group by item_id, event
 ),
@@ -39,8 +33,8 @@ by_user as (
 kind_side as (
     select
         coalesce(sum(n), 0)::bigint as rows,
-        (select min(first)::varchar from by_item_and_kind) as first,
-        (select max(last)::varchar from by_item_and_kind) as last,
+        (select min(timestamp)::varchar from events) as first,
+        (select max(timestamp)::varchar from events) as last,
         map(list(event), list(n)) as kinds,
         round(fsum(case event when 'conversion' then amount when 'return' then -amount end), 2)
             as revenue
@@ -52,13 +46,21 @@ item_side as (
         count(*) as items,
         count(*) filter (item_id in (select item_id from items)) as items_matched,
         sum(if(item_id in (select item_id from items), 0, n))::bigint as absent_from_items,
+        coalesce(sum(conversions), 0)::bigint as conversions_of_items,
         coalesce(sum(if(is_viewed, conversions, 0)), 0)::bigint as conversions_of_viewed
     from by_item
 ),
 
+-- A login may have no event of its own, and is then counted through its cookies.
+unseen_logins as (
+    select distinct login from by_user where login is not null and login not in (
+        select user_id from by_user where login is null and exists (from logins)
+    )
+),
+
 user_side as (
     select
-        count(distinct coalesce(login, user_id)) as users,
+        count(*) filter (login is null) + (select count(*) from unseen_logins) as users,
         max(n) as busiest_user,
         count(*) filter (user_id in (select user_id from users)) as users_matched,
         count(*) filter (user_id in (select user_id from searches)) as searches_matched,

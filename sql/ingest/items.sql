@@ -2,10 +2,10 @@
 with parsed as (
     select
         as_id(item_id) as item_id,
-        left(as_text(title), 10000) as title,
+        as_description(title) as title,
         as_time(listed_from) as listed_from,
         as_time(listed_until) as listed_until,
-        list_transform(extras, lambda cell: nfc_normalize(left(as_text(cell), 10000))) as extras,
+        list_transform(extras, lambda cell: as_description(cell)) as extras,
         cells.listed_from::varchar as from_cell,
         cells.listed_until::varchar as until_cell
     from cells

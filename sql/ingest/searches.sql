@@ -15,7 +15,7 @@ select
     -- A search of a listings site may name an area and no words.
     * exclude (time_cell) replace (coalesce(query, '') as query),
     case
-        when timestamp is null and time_cell::varchar = getvariable('time_header') then 'blank'
+        when timestamp is null and is_header(time_cell) then 'blank'
         when user_id is null and query is null and as_text(time_cell) is null then 'blank'
         when user_id is null then 'no user'
         when query is null and list_count(extras) = 0 then 'no query'

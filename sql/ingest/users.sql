@@ -2,7 +2,7 @@
 with parsed as (
     select
         as_id(user_id) as user_id,
-        list_transform(extras, lambda cell: nfc_normalize(left(as_text(cell), 10000))) as extras
+        list_transform(extras, lambda cell: as_description(cell)) as extras
     from cells
 )
 

@@ -67,7 +67,7 @@ def ingest(workspace: Workspace) -> Logs:
             events=tuple(events.paths),
             searches=tuple(read["searches"].paths) if "searches" in read else (),
             links=links,
-            search_timing=workspace.settings.model_dump(exclude_unset=True).get("search_timing")
+            search_timing=workspace.settings.search_timing
             or found_search_timing(events, read.get("searches")),
             summary=summarise(sources, read, merged, links),
             **{kind: table.path for kind, table in merged.items()},

@@ -1,6 +1,7 @@
 """Stops a run whose choice of a column loses most rows or ids, if another column would not."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -37,14 +38,16 @@ class BetterColumnError(InputError):
 
 def check_rows_kept(source: ParsedSource) -> None:
     """Raise if over half of a log's rows are lost for a reason that another column would mend."""
-    kept = sum(table.facts["rows"] for table in source.tables.values())
+    rows = sum(table.facts["rows"] for table in source.tables.values())
+    kept = sum(table.facts["named"] for table in source.tables.values())
+    lost = source.skipped + Counter({"no item": rows - kept})
     for reason, ours in _LOSSES.items():
-        if source.skipped[reason] <= kept or source.origin.source.columns.get(ours) == "":
+        if lost[reason] <= kept or source.origin.source.columns.get(ours) == "":
             continue
         if ours == "anonymous_id" and ours in source.report["columns"]:
             continue
-        if column := _better_column(source, ours, lambda table: table.facts["rows"]):
-            finding = f"{source.skipped[reason]:,} rows are skipped ({reason})"
+        if column := _better_column(source, ours, lambda table: table.facts["named"]):
+            finding = f"{lost[reason]:,} rows cannot be used ({reason})"
             raise BetterColumnError(source.origin, finding, f"columns.{ours}", column)
 
 

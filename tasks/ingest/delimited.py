@@ -68,10 +68,11 @@ class Delimited(FileTable):
         header = self._given_header(head) if self.origin.source.header else self._own_header(head)
         self.check_width(len(header))
         self.names = distinct(header)
-        if b'"' in self._marks and not self.is_sheet and self._sniffed_escape() == "\\":
+        if '\\"' in head and not self.is_sheet and self._sniffed_escape() == "\\":
             self.dialect |= {"escapechar": "\\", "doublequote": False}
         self._make_view()
-        if b'"' in self._marks and self.dialect["delimiter"] == "\t" and self._has_loose_quotes():
+        is_bare_tsv = self.dialect["delimiter"] == "\t" and f'"{header[-1]}"' not in head
+        if is_bare_tsv and b'"' in self._marks and self._has_loose_quotes():
             self.dialect["quoting"] = csv.QUOTE_NONE
             self._make_view()
 

@@ -136,6 +136,7 @@ class Reader:
         del self._faults["blank"]
         return {
             "rows": rows,
+            "named": self._with_item(out) if origin.kind == "events" else rows,
             "days": self.days(out) if "timestamp" in opened.columns else {},
             "faults": dict(sorted((+self._faults).items())),
             "examples": examples[:EXAMPLES],
@@ -156,6 +157,9 @@ class Reader:
         with _blaming_sql(origin):
             write_parquet(self.connection, self._users_query(origin), out)
         self.connection.execute("reset file_search_path")
+
+    def _with_item(self, rows: Path) -> int:
+        return self.connection.sql(f"select count(item_id) from {parquet([rows])}").fetchall()[0][0]
 
     def _write(self, origin: Origin, opened: OpenFile, out: Path, has_links: bool) -> int:
         """Keep the good rows and count the others, in one pass over the file."""

@@ -142,7 +142,7 @@ def _unmatched_sources(sources: list[ParsedSource], sizes: list[Facts]) -> list[
 def _unmatched_kinds(read: dict[str, ParsedSource], sizes: dict[str, Facts]) -> list[str]:
     """Move each count of matched ids to its own kind, and warn where almost none match."""
     events, warnings = sizes["events"], []
-    if "items" not in sizes:
+    if "items" not in sizes or read["items"].origin.from_events:
         del events["absent_from_items"]
     for kind, ids in (("items", "items"), ("users", "users"), ("searches", "users")):
         matched = events.pop(f"{kind}_matched")
@@ -164,7 +164,13 @@ def _unmatched_kinds(read: dict[str, ParsedSource], sizes: dict[str, Facts]) -> 
 def _doubts(log: ParsedSource, size: Facts) -> list[str]:
     """Return the warnings about the events, and remove the figures that serve only them."""
     doubts, viewed, guest = [], size.pop("conversions_of_viewed"), size.pop("guest")
-    if size["views"] and size["conversions"] >= 20 and viewed < _ALMOST_NONE * size["conversions"]:
+    bought = size.pop("conversions_of_items")
+    if bought < size["conversions"] / 2:
+        doubts.append(
+            f"{size['conversions'] - bought:,} purchases name no item. They count in A/B tests, "
+            "but nothing can be learned from them. Check the column for item_id."
+        )
+    if size["views"] and bought >= 20 and viewed < _ALMOST_NONE * bought:
         doubts.append(
             "Almost no conversion is of a viewed item. If purchases name variants and views name "
             "products, give the source an item_map."
@@ -179,7 +185,7 @@ def _doubts(log: ParsedSource, size: Facts) -> list[str]:
             f"The user id {guest} counts as one person. If it stands for guests, add it to "
             "`missing` under [events]."
         )
-    if not size["views"] and any(log.report["unused_events"]):
+    if not size["views"] and log.skipped["unused event"] > size["rows"] / 10:
         advice = log.origin.how_to_set("event_names.NAME", VIEW.name)
         doubts.append(f"No event is a view. If one of the unused kinds is, {advice}.")
     if log.skipped["no user"] > size["rows"]:

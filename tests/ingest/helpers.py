@@ -1,11 +1,13 @@
 """Workspaces over files given as text or bytes."""
 
+import json
 from datetime import datetime
 
 import pyarrow.parquet as pq
 
 from okaeri.settings import Settings
 from okaeri.tasks.ingest import ingest
+from okaeri.tasks.ingest.setup import create_workspace
 from okaeri.workspace import Workspace
 
 HEADER = "user_id,item_id,timestamp\n"
@@ -31,6 +33,21 @@ def workspace_of(folder, files, **settings):
 
 def read(folder, files, **settings):
     return ingest(workspace_of(folder, files, **settings))
+
+
+def init(folder, files, *overrides):
+    """A new workspace, whose sources are the files or folders with names that begin with a kind."""
+    write(folder, files)
+    paths = list(dict.fromkeys(name.partition("/")[0] for name in files))
+    sources = {
+        kind: [folder / path for path in paths if path.startswith(kind)]
+        for kind in ("events", "searches", "items")
+    }
+    return create_workspace(folder, timezone="UTC", overrides=overrides, **sources)
+
+
+def json_lines(objects):
+    return "".join(json.dumps(one) + "\n" for one in objects)
 
 
 def rows(paths, columns="user_id item_id timestamp"):

@@ -122,3 +122,30 @@ def test_side_files_that_match_nothing_are_called_out(tmp_path):
 def test_a_wrong_setting_is_named(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, {"events.csv": LOG}, events=settings)
+
+
+def test_a_shard_with_no_header_is_not_quoted_or_stored(tmp_path):
+    files = {"events/a.csv": LOG, "events/b.csv": "alice,product,2021-01-15\n"}
+    with pytest.raises(InputError, match=r"b\.csv") as refusal:
+        read(tmp_path, files)
+    assert "alice" not in str(refusal.value)
+    stored = (file for file in (tmp_path / "cache").rglob("*") if file.is_file())
+    assert not any(b"alice" in file.read_bytes() for file in stored)
+
+
+def test_files_with_no_header_are_given_one(tmp_path):
+    header = {"header": HEADER.strip().split(",")}
+    logs = read(tmp_path, {"events.tsv": LOG[len(HEADER) :].replace(",", "\t")}, events=header)
+    assert logs.summary["events"]["rows"] == 2
+
+
+def test_no_file_in_a_folder_is_passed_over_in_silence(tmp_path):
+    names = {"licenses.csv": LOG, "_old.csv": LOG, "LICENSE": "Ours.", "_SUCCESS": ""}
+    names |= {"2021-01-15.csv": "", "2021-01-16.csv": HEADER, "2021-01-17.gz": gzip.compress(b"")}
+    summary = read(tmp_path, {f"events/{name}": text for name, text in names.items()}).summary
+    assert summary["events"]["rows"] == 2
+    assert [name[7:17] for name in summary["events"]["empty_files"]] == [
+        f"2021-01-{day}" for day in (15, 16, 17)
+    ]
+    [warning] = summary["warnings"]
+    assert re.match(r"1 file.*_old\.csv", warning)

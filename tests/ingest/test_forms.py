@@ -86,10 +86,23 @@ def test_text_is_kept_exactly(tmp_path, delimiter, cell, query):
 
 
 def test_ids_stay_text(tmp_path):
-    kept = ["007", "7", "NA", "12E3", "9007199254740993", "1.10", "true", "a b", "12.000", "12"]
+    kept = [
+        "007",
+        "7",
+        "NA",
+        "12E3",
+        "9007199254740993",
+        "1.10",
+        "true",
+        "a b",
+        "12.000",
+        "12",
+        "12,000",
+    ]
     cells = [*kept, "17850.0", "\u00a0padded ", "NULL", ""]
     logs = read(
-        tmp_path, {"events.csv": "item,user,day\n" + "".join(f"i,{c},2021-01-13\n" for c in cells)}
+        tmp_path,
+        {"events.csv": "item,user,day\n" + "".join(f'i,"{c}",2021-01-13\n' for c in cells)},
     )
     assert {user for (user,) in rows(logs.events, "user_id")} == {*kept, "17850", "padded"}
     assert logs.summary["events"]["skipped"] == {"no user": 2}

@@ -90,3 +90,8 @@ def test_searches_overlap_too(tmp_path):
         "searches/b.csv": searches + "u,q,2021-01-11\n",
     }
     assert read(tmp_path, files).summary["searches"]["rows"] == 201
+
+
+def test_the_search_that_led_to_two_views_is_no_event_id(tmp_path):
+    text = "search_id,user,item,time\ns,u,a,2021-01-13 09:00\ns,u,a,2021-01-13 09:05\n"
+    assert len(rows(read(tmp_path, {"events.csv": text}).events)) == 2

@@ -1,14 +1,18 @@
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from okaeri.clock import wall_clock
 from okaeri.errors import InputError
+from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ingest.trimming import stray_days
-from tests.ingest.helpers import LOG, busy_day, log, read, rows
+from tests.ingest.helpers import LOG, busy_day, log, read, rows, workspace_of
 
 MORNING = datetime(2021, 1, 13, 9, 5)
 IN_TOKYO = {
@@ -152,3 +156,21 @@ def test_later_days_never_change_which_are_strays(days):
     assert [day for day in stray_days(Counter(days), today) if day < cut] == stray_days(
         earlier, today
     )
+
+
+@pytest.mark.parametrize("zone", ["America/Vancouver", "Australia/Lord_Howe", "Asia/Kolkata"])
+def test_files_and_requests_share_a_clock_that_keeps_the_order(tmp_path, zone):
+    starts = [(2024, 11, 3), (2024, 4, 6), (2025, 3, 9), (2026, 11, 1), (2026, 12, 1)]
+    instants = sorted(
+        datetime(*day, tzinfo=UTC) + timedelta(minutes=20 * step)
+        for day in starts
+        for step in range(72)
+    )
+    text = log(*(f"u,{n:03},{t.astimezone(ZoneInfo(zone))}" for n, t in enumerate(instants)))
+    workspace = workspace_of(tmp_path, {"events.csv": text}, timezone=zone)
+    found = [time for _, time in rows(ingest(workspace).events, "item_id timestamp")]
+    assert found == [wall_clock(instant, zone) for instant in instants][: len(found)]
+    assert len(found) >= 3 * 72
+    assert all(earlier < later for earlier, later in pairwise(found))
+    usual = [instant.astimezone(ZoneInfo(zone)).replace(tzinfo=None) for instant in instants]
+    assert sum(ours != theirs for ours, theirs in zip(found, usual, strict=False)) <= 12
