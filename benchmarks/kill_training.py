@@ -43,20 +43,20 @@ def main(kills: str = "20", models: str = "revisit") -> None:
             return time.perf_counter() - started
 
         whole_run()
-        before, timestamps, killed, harmed = answers(), random.Random(0), 0, 0
+        before, random_times, killed, harmed = answers(), random.Random(0), 0, 0
         shutil.rmtree(workspace.cache)
         length = whole_run()
         while killed < int(kills):
             # With a full cache, there would be little to interrupt.
             shutil.rmtree(workspace.cache, ignore_errors=True)
-            timestamp = timestamps.uniform(0, length)
+            delay = random_times.uniform(0, length)
             with subprocess.Popen(train, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
                 with suppress(subprocess.TimeoutExpired):
-                    run.wait(timestamp)
+                    run.wait(delay)
                 run.kill()
                 last_words = (run.communicate()[1].decode().splitlines() or ["starting"])[-1]
             if run.returncode == 0:
-                length = timestamp
+                length = delay
                 continue
             killed += 1
             left, same = strays(workspace.root), answers() == before
@@ -64,9 +64,7 @@ def main(kills: str = "20", models: str = "revisit") -> None:
             drafts = list((workspace.root / "versions").glob(f"{UNFINISHED}*"))
             sound = run.returncode == -9 and same and not left and not drafts
             harmed += not sound
-            print(
-                f"{timestamp:5.1f} s  {'ok' if sound else 'HARMED'}  {last_words[:60]}", flush=True
-            )
+            print(f"{delay:5.1f} s  {'ok' if sound else 'HARMED'}  {last_words[:60]}", flush=True)
         print(f"{harmed} of {killed} kills did harm; now serving {serving_version(workspace)}")
         sys.exit(harmed)
 

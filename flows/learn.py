@@ -4,22 +4,42 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from okaeri.models.core.variant import WITH_SEARCH
-from okaeri.tasks.evaluation.replay import replay_days
+from okaeri.tasks.evaluation import replay, scoring
 from okaeri.tasks.evaluation.results import Plan, ValidationResult
-from okaeri.tasks.evaluation.scoring import score_models
-from okaeri.tasks.features.build import Features, make_features
+from okaeri.tasks.features import build
+from okaeri.tasks.features.build import Features
 from okaeri.tasks.ingest.logs import Logs
-from okaeri.tasks.runtime.step import step
-from okaeri.tasks.training.learning import learn_component, learners
-from okaeri.tasks.training.network import fit_network, make_examples
-from okaeri.tasks.training.ranker import CROSS_FITTED, PUBLISHED, fit_ranker, rankers_to_fit
-from okaeri.tasks.training.revisit import count_revisits, smooth_counts
-from okaeri.tasks.training.searches import encode_searches, fit_encoder
+from okaeri.tasks.runtime.step import results, side_by_side, task
+from okaeri.tasks.training import learning, network, ranker, revisit, searches
 from okaeri.workspace import Workspace
+
+replay_days = task(replay.replay_days)
+make_features = task(build.make_features)
+count_revisits = task(revisit.count_revisits)
+smooth_counts = task(revisit.smooth_counts)
+learn_component = task(learning.learn_component, task_run_name="learn {component.name}")
+make_examples = task(network.make_examples)
+fit_encoder = task(searches.fit_encoder)
+encode_searches = task(searches.encode_searches)
+
+
+@task
+def score_models(
+    features: Features,
+    plan: Plan,
+    replays: dict[str, replay.Replay],
+    artifacts: dict[str, Path],
+    rankers: dict[str, Path],
+) -> ValidationResult:
+    """Score every model, with rankers that have not learnt from the requests that they rank."""
+    cross_fitted = {name: folder / ranker.CROSS_FITTED for name, folder in rankers.items()}
+    return scoring.score_models(features, plan, replays, artifacts | cross_fitted)
 
 
 @dataclass(frozen=True)
 class ValidationRun:
+    """What the first fit leaves: its scores, and its rankers."""
+
     validation: ValidationResult
     rankers: dict[str, Path]
     """They learn from the held-out days, so the final fit takes them over as they are."""
@@ -27,51 +47,52 @@ class ValidationRun:
 
 def fit_and_evaluate(workspace: Workspace, logs: Logs, plan: Plan) -> ValidationRun:
     """Fit on what came before the last days, and score every model on those days."""
-    replays = step(replay_days)(workspace, logs, plan.trial, plan.final.day, plan.objectives)
-    features = step(make_features)(workspace, logs, plan.trial)
+    replays = replay_days(workspace, logs, plan.trial, plan.final.day, plan.objectives)
+    features = make_features(workspace, logs, plan.trial)
     artifacts = _fit(features, plan, curve_prefix="")
-    rankers = {
-        name: step(fit_ranker, f"fit {name}")(features, plan, artifacts, replay, blend)
-        for name, (replay, blend) in rankers_to_fit(plan, replays).items()
-    }
-    artifacts |= {name: folder / CROSS_FITTED for name, folder in rankers.items()}
-    validation = step(score_models)(features, plan, replays, artifacts)
-    return ValidationRun(validation, {name: folder / PUBLISHED for name, folder in rankers.items()})
+    with side_by_side(workspace):
+        rankers = results(
+            {
+                name: task(ranker.fit_ranker, task_run_name=f"fit {name}").submit(
+                    features, plan, artifacts, requests, blend
+                )
+                for name, (requests, blend) in ranker.rankers_to_fit(plan, replays).items()
+            }
+        )
+    validation = score_models(features, plan, replays, artifacts, rankers)
+    published = {name: folder / ranker.PUBLISHED for name, folder in rankers.items()}
+    return ValidationRun(validation, published)
 
 
 def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: ValidationRun) -> dict[str, Path]:
     """The artifacts of a version, fitted on everything."""
-    features = step(make_features)(workspace, logs, plan.final)
+    features = make_features(workspace, logs, plan.final)
     return _fit(features, plan, curve_prefix="refit_") | trial.rankers
 
 
 def _fit(features: Features, plan: Plan, curve_prefix: str) -> dict[str, Path]:
     """Fit the models and retrievers. One night's final fit is the next one's first, if cached."""
-    artifacts = {"state": features.state_folder}
-    if plan.of("revisit"):
-        artifacts["revisit"] = step(smooth_counts)(
-            features.workspace, step(count_revisits)(features)
-        )
-    if plan.of("neural"):
-        artifacts |= _fit_neural(features, plan, curve_prefix)
-    for component in learners(plan):
-        artifacts[component.name] = step(learn_component, f"learn {component.name}")(
-            features, component
-        )
-    return artifacts
+    fits = {}
+    with side_by_side(features.workspace):
+        for component in learning.learners(plan):
+            fits[component.name] = learn_component.submit(features, component)
+        if plan.of("revisit"):
+            counts = count_revisits.submit(features)
+            fits["revisit"] = smooth_counts.submit(features.workspace, counts)
+        artifacts = {"state": features.state_folder, **results(fits)}
+    return artifacts | (_fit_neural(features, plan, curve_prefix) if plan.of("neural") else {})
 
 
 def _fit_neural(features: Features, plan: Plan, curve_prefix: str) -> dict[str, Path]:
-    examples = step(make_examples)(features)
+    """Fit the networks one by one. Each uses every core, and stalls if it must share one."""
+    examples = make_examples(features)
     artifacts: dict[str, Path] = {}
-    for network in plan.of("neural"):
-        searches = encoder = None
-        if network.variant == WITH_SEARCH:
-            encoder = step(fit_encoder)(
-                features.workspace, features.logs, features.cut, curve_prefix
-            )
-            searches = step(encode_searches)(features, encoder)
-            artifacts |= {"encoder": encoder, "searches": searches}
-        fit = step(fit_network, f"fit network {network.variant}")
-        artifacts[network.artifact] = fit(features, examples, searches, encoder, curve_prefix)
+    for model in plan.of("neural"):
+        queries = encoder = None
+        if model.variant == WITH_SEARCH:
+            encoder = fit_encoder(features.workspace, features.logs, features.cut, curve_prefix)
+            queries = encode_searches(features, encoder)
+            artifacts |= {"encoder": encoder, "searches": queries}
+        fit_network = task(network.fit_network, task_run_name=f"fit network {model.variant}")
+        artifacts[model.artifact] = fit_network(features, examples, queries, encoder, curve_prefix)
     return artifacts

@@ -21,7 +21,6 @@ from okaeri.tasks.report.summary import comparison, findings
 from okaeri.tasks.runtime.failures import explained
 from okaeri.tasks.runtime.locks import is_held, locked, run_file
 from okaeri.tasks.runtime.progress import progress_to
-from okaeri.tasks.runtime.step import stop_submitted
 from okaeri.workspace import Workspace
 
 
@@ -31,7 +30,6 @@ def recorded(workspace: Workspace, work: Callable[[], object]) -> State[Any]:
         try:
             result = work()
         except BaseException as error:
-            stop_submitted()
             # A library may have turned the signal that cancels a run into any other error.
             if is_cancelled(flow_run.id):
                 return Cancelled(message="The run was cancelled.")

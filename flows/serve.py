@@ -25,6 +25,7 @@ from okaeri.flows.daily import daily_retrain
 from okaeri.flows.deployments import learned_models
 from okaeri.flows.recording import close_dead_runs
 from okaeri.flows.train import train
+from okaeri.plugins import load_plugins
 from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.tasks.runtime.schedule import missed_run
 from okaeri.tasks.runtime.servers import name_on
@@ -47,6 +48,7 @@ def serve_deployments(workspace: Workspace, ready: Callable[[], None]) -> None:
     )
     with in_one_line():
         close_dead_runs(workspace)
+        load_plugins(workspace.settings)
         for flow in (train, backtest):
             # The form is drawn up again, now that the plugins have added their models.
             flow.parameters = parameter_schema(flow.fn)

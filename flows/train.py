@@ -61,8 +61,8 @@ def run_training(workspace: Workspace, parameters: TrainParameters) -> Outcome:
 
             if outcome.running:
                 log.info("Fitting again, on all days before %s", outcome.as_of)
-                parts = refit(workspace, logs, plan, trial)
-                outcome = steps.make_version(workspace, outcome, plan, parts, parameters)
+                artifacts = refit(workspace, logs, plan, trial)
+                outcome = steps.make_version(workspace, outcome, plan, artifacts, parameters)
 
             # Publishing comes last, so a run that fails on the way changes nothing that serves.
             with discarded_on_failure(workspace, outcome.new_version):

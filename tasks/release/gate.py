@@ -7,6 +7,7 @@ from pathlib import Path
 from okaeri.errors import OkaeriError
 from okaeri.models.core.request import Request
 from okaeri.models.recommender import Recommender
+from okaeri.models.registry import FOR_YOU, PLACEMENTS
 from okaeri.models.storage.version import read_manifest
 from okaeri.tasks.evaluation.results import Evaluation, Plan, ValidationResult
 from okaeri.tasks.ingest.logs import Logs
@@ -94,14 +95,20 @@ def objections(checks: Sequence[Check], replaces_nothing: bool) -> list[str]:
 
 
 def try_version(folder: Path) -> None:
-    """Load the final fit, which nothing has scored, and ask each of its models for a list."""
+    """Load the final fit, which nothing has scored, and try each model and each kind of list."""
     recommender = Recommender.load(folder, manifest=read_manifest(folder))
-    for model_variant in recommender.model_variants:
-        answers = recommender.recommend([Request(user_id="a new visitor")], *model_variant)
-        if not all(map(math.isfinite, answers.table()["score"].to_pylist())):
+    state = recommender.state
+    user_id, item_id = state.user_ids[0].as_py(), state.items["item_id"][0].as_py()
+    trials = [(FOR_YOU, model_variant) for model_variant in recommender.model_variants]
+    for kind, model_variant in [*trials, *((kind, recommender.default) for kind in PLACEMENTS)]:
+        requests = [
+            Request(user_id=one, item_id=item_id, placement=kind) for one in (user_id, None)
+        ]
+        scores = recommender.recommend(requests, *model_variant).table()["score"].to_pylist()
+        if not all(map(math.isfinite, scores)):
             raise OkaeriError(
-                f"The final fit of {model_variant} gives scores that are not finite, so it is not "
-                "published. Run `okaeri check`, or train without that model."
+                f"The final fit of {model_variant} gives scores for {kind} that are not finite, so "
+                "it is not published. Run `okaeri check`, or train without that model."
             )
 
 

@@ -37,7 +37,7 @@ def make_version(
     workspace: Workspace,
     outcome: Outcome,
     plan: Plan,
-    parts: Mapping[str, Path],
+    artifacts: Mapping[str, Path],
     parameters: TrainParameters,
 ) -> Outcome:
     """Write the final fit as a version, unless that would be a copy, and say if it is to serve."""
@@ -47,27 +47,29 @@ def make_version(
     serving = release_state.serving
     originals = stored_versions(workspace) if reason else [serving] if serving else []
     for version in () if parameters.force else reversed(originals):
-        if _is_copy(workspace.versions / version, plan, parts):
+        if _is_copy(workspace.versions / version, plan, artifacts):
             reasons = (reason,) if reason and version != serving else ()
             return outcome.changed(result="unchanged", version=version, reasons=reasons)
 
     version = publishing.next_version(workspace, outcome.as_of)
     with publishing.discarded_on_failure(workspace, version):
         folder = workspace.versions / version
-        write_version(folder, parts, outcome.as_of, plan.model_variants, plan.default)
+        write_version(folder, artifacts, outcome.as_of, plan.model_variants, plan.default)
         try_version(folder)
     if reason:
         return outcome.changed(result="kept back", version=version, reasons=(reason,))
     return outcome.changed(result="published", version=version)
 
 
-def _is_copy(folder: Path, plan: Plan, parts: Mapping[str, Path]) -> bool:
-    """Whether a sound version in this folder is what the plan and the parts would make."""
+def _is_copy(folder: Path, plan: Plan, artifacts: Mapping[str, Path]) -> bool:
+    """Whether a sound version in this folder is what the plan and the artifacts would make."""
 
     def is_as_planned(manifest: Manifest) -> bool:
         stored = (manifest.as_of, manifest.model_variants, manifest.default)
         return stored == (plan.final.day, plan.model_variants, plan.default)
 
     with suppress(VersionError):
-        return is_as_planned(read_manifest(folder)) and open_version(folder).files == stamps(parts)
+        return is_as_planned(read_manifest(folder)) and open_version(folder).files == stamps(
+            artifacts
+        )
     return False

@@ -2,7 +2,9 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -10,10 +12,12 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
+from prefect.exceptions import TerminationSignal
 from prefect.futures import PrefectFuture, as_completed
 from prefect.states import Cancelled
 from prefect.utilities.annotations import opaque
 from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 
 from okaeri.errors import UnreachableError
 from okaeri.interrupts import interruptible
@@ -30,6 +34,9 @@ _submitted: list[PrefectFuture[Any]] = []
 _working: set[int] = set()
 """The threads that are inside a submitted task."""
 _stopping = threading.Event()
+_signals: list[BaseException] = []
+"""What interrupted the task that has just ended."""
+_may_overlap = ContextVar("may_overlap", default=False)
 
 
 class _Stopped(BaseException):
@@ -43,11 +50,14 @@ class Step(Task[P, R]):
         with interruptible():
             if FlowRunContext.get() is None:
                 return self.fn.__wrapped__(*args, **kwargs)  # type: ignore[attr-defined]
-            return super().__call__(*map(_whole, args), **kwargs)
+            result = super().__call__(*map(_whole, args), **kwargs)
+        if _signals:
+            raise _signals.pop()
+        return result
 
     def submit(self, *args: Any) -> PrefectFuture[R] | R:  # type: ignore[override]
         """Start it beside the other tasks. Pass on what this returns, or wait with `results`."""
-        if FlowRunContext.get() is None:
+        if FlowRunContext.get() is None or not _may_overlap.get():
             return self(*args)  # type: ignore[call-arg]
         _submitted.append(future := super().submit(*map(_whole, args)))  # type: ignore[call-overload]
         return future
@@ -74,25 +84,35 @@ def task(function: Callable[P, R], name: str | None = None, **options: Any) -> S
     )
 
 
-step = task
+@contextmanager
+def side_by_side(workspace: Workspace) -> Iterator[None]:
+    """Let submitted tasks overlap in this block, unless `memory_limit` is set. None outlives it."""
+    token = _may_overlap.set(not workspace.settings.memory_limit)
+    try:
+        # BLAS has one thread count for the process, and its rounding can depend on that.
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        _may_overlap.reset(token)
+        _stop_submitted()
 
 
 def results(futures: Mapping[K, PrefectFuture[R] | R]) -> dict[K, R]:
-    """Wait for all submitted tasks, and return these results. The first failure stops the rest."""
-    try:
-        for future in as_completed(_submitted):
-            # A task that is still pending waited for one that failed, and that one has the cause.
-            if not future.state.is_pending():
-                future.result()
-        return {
-            key: value.result() if isinstance(value, PrefectFuture) else value
-            for key, value in futures.items()
-        }
-    finally:
-        stop_submitted()
+    """Wait for all submitted tasks, and return these results, or raise the first failure."""
+    for future in as_completed(_submitted):
+        future.wait()
+        if _signals:
+            raise _signals.pop()
+        # A task that is still pending waited for one that failed, and that one has the cause.
+        if not future.state.is_pending():
+            future.result()
+    return {
+        key: value.result() if isinstance(value, PrefectFuture) else value
+        for key, value in futures.items()
+    }
 
 
-def stop_submitted() -> None:
+def _stop_submitted() -> None:
     """End the tasks that run in threads, which no signal reaches, and wait until they have."""
     _stopping.set()
     for thread in list(_working):
@@ -101,6 +121,7 @@ def stop_submitted() -> None:
     while _submitted:
         _submitted.pop().wrapped_future.exception()  # type: ignore[attr-defined]
     _stopping.clear()
+    _signals.clear()
 
 
 def _whole(argument: Any) -> Any:
@@ -123,7 +144,10 @@ def _guarded(function: Callable[P, R]) -> Callable[P, R]:
                 raise _Stopped
             with in_one_line(), interruptible():
                 return function(*inputs, **kwargs)  # type: ignore[arg-type]
-        except _Stopped:
+        except (_Stopped, KeyboardInterrupt, SystemExit, TerminationSignal) as stop:
+            # Prefect would record a crash, so the caller raises it once the task has ended.
+            if not isinstance(stop, _Stopped):
+                _signals.append(stop)
             return Cancelled(message="The run ended before this task did.")
         finally:
             _working.discard(thread)
