@@ -1,7 +1,7 @@
 """The flow `daily-retrain`: wait for yesterday's export, then train."""
 
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from prefect import State, flow
@@ -26,9 +26,9 @@ LOOK_EVERY = timedelta(minutes=10)
 @flow(flow_run_name="daily", **FLOW_OPTIONS)
 def daily_retrain() -> State[Any]:
     """Wait for a late export if need be, then train every model up to the newest whole day."""
-    return run_deployed(
-        lambda workspace: run_daily(workspace, flow_run.scheduled_start_time, was_scheduled())
-    )
+    # Prefect's own class of times cannot do all the arithmetic that Python's can.
+    due = datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), UTC)
+    return run_deployed(lambda workspace: run_daily(workspace, due, was_scheduled()))
 
 
 def run_daily(workspace: Workspace, due: datetime, by_schedule: bool) -> Outcome | str:

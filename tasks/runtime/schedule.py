@@ -69,7 +69,8 @@ def _handled_until(workspace: Workspace) -> datetime | None:
 
 def _times(workspace: Workspace, start: datetime) -> croniter:
     # Given a zone, croniter is an hour off across a change of the clocks.
-    return croniter(workspace.settings.operations.schedule, workspace.wall_clock(start))
+    local = start.astimezone(ZoneInfo(workspace.settings.timezone))
+    return croniter(workspace.settings.operations.schedule, local.replace(tzinfo=None))
 
 
 def _zoned(workspace: Workspace, wall_clock: datetime) -> datetime:
