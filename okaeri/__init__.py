@@ -12,24 +12,40 @@ os.environ.update(
     MLFLOW_MODEL_CATALOG_URI="",
 )
 
-__all__ = ["InputError", "OkaeriError", "Recommender", "Request", "Workspace", "evaluate"]
-
 if TYPE_CHECKING:
-    from okaeri.app.experiments import evaluate
-    from okaeri.errors import InputError, OkaeriError
-    from okaeri.models.core.request import Request
-    from okaeri.serving.recommender import Recommender
-    from okaeri.workspace import Workspace
+    from okaeri.app.experiments import evaluate as evaluate
+    from okaeri.errors import InputError as InputError
+    from okaeri.errors import OkaeriError as OkaeriError
+    from okaeri.models.core.filling import ScoredItems as ScoredItems
+    from okaeri.models.core.model import Model as Model
+    from okaeri.models.core.reasons import Reason as Reason
+    from okaeri.models.core.request import Request as Request
+    from okaeri.models.objectives.base import Objective as Objective
+    from okaeri.models.registry import register as register
+    from okaeri.models.retrieval.base import Retriever as Retriever
+    from okaeri.models.retrieval.links import LinkRetriever as LinkRetriever
+    from okaeri.models.retrieval.links import write_links as write_links
+    from okaeri.serving.recommender import Recommender as Recommender
+    from okaeri.workspace import Workspace as Workspace
 else:
     # The same names are imported on first use, so that a command pays only for what it needs.
     _MODULES = {
         "InputError": "okaeri.errors",
+        "LinkRetriever": "okaeri.models.retrieval.links",
+        "Model": "okaeri.models.core.model",
+        "Objective": "okaeri.models.objectives.base",
         "OkaeriError": "okaeri.errors",
+        "Reason": "okaeri.models.core.reasons",
         "Recommender": "okaeri.serving.recommender",
         "Request": "okaeri.models.core.request",
+        "Retriever": "okaeri.models.retrieval.base",
+        "ScoredItems": "okaeri.models.core.filling",
         "Workspace": "okaeri.workspace",
         "evaluate": "okaeri.app.experiments",
+        "register": "okaeri.models.registry",
+        "write_links": "okaeri.models.retrieval.links",
     }
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

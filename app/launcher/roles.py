@@ -126,7 +126,7 @@ def service(workspace: Workspace, ready: Ready, host: str, port: str) -> None:
             time.sleep(0.2)
 
     threading.Thread(target=watch, daemon=True).start()
-    sys.argv = ["okaeri", "-C", str(workspace.root), "serve", "--port", port]
+    sys.argv = ["okaeri", "-C", str(workspace.root), "serve", "--port", port, "--follow-sources"]
     main()
 
 

@@ -122,7 +122,7 @@ def open_run(workspace: Workspace, result: str, overrides: Mapping[str, Any]) ->
             stack.enter_context(locked(workspace, f"{_LOCKS}/{run.id}"))
         close_dead_runs(workspace, run.client, run.experiment)
         if result != "backtest":
-            CURVES.setLevel(logging.DEBUG)
+            CURVES.setLevel(logging.INFO)
             CURVES.addHandler(handler := _CurveHandler(run))
             stack.callback(CURVES.removeHandler, handler)
         try:

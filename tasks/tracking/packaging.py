@@ -15,7 +15,7 @@ from okaeri.workspace import Workspace
 
 VERSION_PATH = "data/version"
 REQUIREMENTS = (
-    "lightgbm",
+    "filelock",
     "mlflow",
     "numpy",
     "pandas",
@@ -33,7 +33,9 @@ OUTPUTS = {
     "item_id": "string",
     "score": "double",
     "reason": "string",
+    "because": "string",
 }
+_MAY_BE_NULL = ("request_id", "user_id", "because")
 
 
 def save_wrapper(workspace: Workspace, folder: Path) -> None:
@@ -55,29 +57,28 @@ def save_wrapper(workspace: Workspace, folder: Path) -> None:
     context = Context(blocked=read_blocked(workspace), plugins=plugins)
     (data / CONTEXT).write_text(context.model_dump_json(), "utf-8")
     with ZipFile(data / okaeri_loader.CODE, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for package in {"okaeri", *(plugin.partition(".")[0] for plugin in plugins)}:
-            _add_package(archive, package)
+        _add_package(archive, "okaeri", (".py", ".json"))
+        for package in {plugin.partition(".")[0] for plugin in plugins} - {"okaeri"}:
+            _add_package(archive, package, (".py",))
 
 
 def _signature() -> ModelSignature:
     # `Request` checks the types. MLflow's own check would refuse an id that is given as a number.
     inputs = [ColSpec(AnyType(), name, required=False) for name in Request.model_fields]
-    outputs = [ColSpec(kind, name) for name, kind in OUTPUTS.items()]
+    outputs = [ColSpec(kind, name, name not in _MAY_BE_NULL) for name, kind in OUTPUTS.items()]
     return ModelSignature(Schema(inputs), Schema(outputs))
 
 
-def _add_package(archive: ZipFile, name: str) -> None:
-    """Add the source files of a top-level module or package."""
+def _add_package(archive: ZipFile, name: str, suffixes: tuple[str, ...]) -> None:
+    """Add the files of a top-level module or package."""
+
+    def add(path: Path, top: Path) -> None:
+        if path.suffix in suffixes:
+            archive.write(path, path.relative_to(top))
+        elif path.is_dir() and path.name.isidentifier():
+            for child in sorted(path.iterdir()):
+                add(child, top)
+
     module = import_module(name)
     for root in map(Path, getattr(module, "__path__", None) or [str(module.__file__)]):
-        _add_sources(archive, root, root.parent)
-
-
-def _add_sources(archive: ZipFile, path: Path, top: Path) -> None:
-    name = path.relative_to(top).as_posix()
-    if path.suffix == ".py":
-        archive.write(path, name)
-    elif path.is_dir() and path.name.isidentifier() and path.name != "__pycache__":
-        archive.mkdir(name)
-        for child in sorted(path.iterdir()):
-            _add_sources(archive, child, top)
+        add(root, root.parent)

@@ -68,6 +68,11 @@ def test_overrides_change_one_setting_each_and_leave_the_file_alone(folder):
     assert Workspace.open(folder).settings.areas == ()
     with pytest.raises(InputError, match=r"neural\.epochs: unknown setting"):
         Workspace.open(folder, {"neural.epochs": 2})
+    (folder / "okaeri.toml").write_text(
+        'ignore_dates = ["2026-01-01"]\n[[events]]\npath = "a.csv"\n[[events]]\npath = "b.csv"\n'
+    )
+    before, after = (Workspace.open(folder, one).settings for one in (None, {"seed": 1}))
+    assert after == before.model_copy(update={"seed": 1})
     with pytest.raises(InputError, match="--set seed: write it as"):
         parse_overrides(["seed"])
 

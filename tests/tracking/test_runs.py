@@ -89,7 +89,7 @@ def test_losses_arrive_during_the_fit_and_are_not_repeated_after_it(workspace, o
 
     with tracked_run(workspace) as run, ThreadPoolExecutor(1) as fit:
         run.start_fitting(outcome.plan)
-        fit.submit(logging.getLogger("okaeri.curves").debug, "", extra=epoch).result()
+        fit.submit(logging.getLogger("okaeri.curves").info, "", extra=epoch).result()
         close_dead_runs(workspace, run.client, run.experiment)
         assert with_id(workspace, run)[0].info.status == "RUNNING"
         assert losses() == [(1, 3.0)]

@@ -98,7 +98,9 @@ def test_mlflow_has_the_runs_and_its_registered_model_loads(workspace, expected)
     assert champion.tags["version"] == WEIGHTED
     assert champion.source.startswith(workspace.root.as_uri())
 
-    # Such a model has no block list, so the request names what the workspace blocked.
-    requests = [one | {"exclude": ["b1"]} for one in expected["requests"][:3]]
-    rows = mlflow.pyfunc.load_model(champion.source).predict(pd.DataFrame(requests))
-    assert_same(rows, expected["lists"][WEIGHTED]["blend:with-search"][:24])
+    # The first release gave its registered models no block list.
+    for name in ("blocked.txt", "live/posted.sqlite"):
+        (workspace.root / name).unlink()
+    rows = mlflow.pyfunc.load_model(champion.source).predict(pd.DataFrame(expected["requests"]))
+    served = Recommender(workspace).recommend(expected["requests"], "blend")
+    assert_same(rows, served[["request_id", "item_id", "score"]].to_numpy().tolist())
