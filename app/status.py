@@ -9,7 +9,7 @@ from okaeri.errors import InputError, VersionError
 from okaeri.models.storage.version import open_version, read_manifest
 from okaeri.serving.problems import workspace_problems
 from okaeri.serving.release_state import read_release_state, stored_versions
-from okaeri.tasks.release.log_checks import check_items
+from okaeri.serving.reloading import file_problems
 from okaeri.tasks.release.salvage import salvaged_workspace
 from okaeri.tasks.runtime.servers import running_urls
 from okaeri.workspace import Workspace
@@ -32,11 +32,7 @@ def read_status(workspace: Workspace, settings_fault: str | None = None) -> dict
     last_run = release_state.last("published", "unchanged", "kept back", "refused", "failed")
     return {
         "problems": [
-            *(
-                [settings_fault]
-                if settings_fault
-                else [one.finding for one in check_items(workspace)]
-            ),
+            *([settings_fault] if settings_fault else file_problems(workspace)),
             *_damage(workspace, release_state.serving),
             *workspace_problems(workspace),
         ],

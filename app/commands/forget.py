@@ -1,4 +1,4 @@
-"""`okaeri forget`"""
+"""The command `forget`."""
 
 from typing import Annotated
 
@@ -23,8 +23,9 @@ def forget(
 ) -> None:
     """Erase users from the workspace, once they are gone from your exports.
 
-    Their posted events and exposures are deleted and the cache is emptied. A new version is
-    trained, and all older ones are deleted, here and in MLflow, so none is left to roll back to.
+    A person is erased under their login and all their cookies. Their posts, recorded lists and
+    exposures are deleted, and the cache is emptied. A new version is trained, and all older ones
+    are deleted, here and in MLflow, so none is left to roll back to.
 
     \b
     Example:
@@ -36,21 +37,27 @@ def forget(
     from okaeri.tasks.release import erasure
 
     workspace = open_workspace(context)
-    user_ids = sorted(set(map(clean_id, user_ids)))
-    erasure.check_erasable(workspace, user_ids)
-    if unknown := erasure.in_no_version(workspace, user_ids):
+    named = sorted(set(map(clean_id, user_ids)))
+    ids = erasure.linked_ids(workspace, named)
+    erasure.check_erasable(workspace, named, ids)
+    if unknown := erasure.in_no_version(workspace, named):
         progress(f"No version knows {len(unknown):,} of these users, such as {unknown[0]!r}.")
-    posts, exposures = erasure.erase_records(workspace, user_ids)
-    progress(f"Erased {posts:,} posted events and searches, {exposures:,} exposures and the cache.")
-    if old := stored_versions(workspace):
+    erased = erasure.erase_records(workspace, ids)
+    progress(
+        f"Erased {erased.posts:,} posts, {erased.lists:,} recorded lists and {erased.exposures:,} "
+        f"exposures under {len(ids):,} id(s), and the cache."
+    )
+    if before := stored_versions(workspace):
         with training(workspace) as train:
-            outcome = train(models=erasure.serving_models(workspace), force=force)
-        if not outcome.published:
+            outcome = train(models=erasure.serving_models(workspace), force=force, erasing=True)
+        # A version that comes out the same without them never held them.
+        if outcome.reasons:
             raise OkaeriError(
                 f"{outcome.verdict()} So the old versions remain: run this again, if need be "
                 "with --force."
             )
+        old = [version for version in before if version != outcome.version]
         erasure.delete_versions(workspace, old)
         progress(f"Version {outcome.version} serves, and {len(old)} older were deleted.")
     erasure.check_uploads(workspace, give_up=server_gone)
-    print(f"Erased {len(user_ids):,} user(s). Lists that you exported are yours to delete.")
+    print(f"Erased {len(named):,} user(s). Lists that you exported are yours to delete.")
