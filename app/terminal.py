@@ -25,7 +25,7 @@ def open_workspace(context: typer.Context) -> Workspace:
 
 
 def printable(text: object) -> str:
-    """Users' text, with nothing left in it that a terminal would act on."""
+    """The text without the control characters that a terminal would act on."""
     return _CONTROL_CHARACTERS.sub(" ", str(text))
 
 

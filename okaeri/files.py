@@ -1,4 +1,4 @@
-"""Files that several processes share, and that no crash or full disk leaves half written."""
+"""Writes and deletes files so that no crash or full disk leaves one half written."""
 
 import fcntl
 import os
@@ -27,6 +27,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a folder, if it exists."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -46,6 +47,7 @@ def would_block(file: Path, kind: int) -> bool:
 
 
 def flush(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

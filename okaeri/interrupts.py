@@ -1,4 +1,4 @@
-"""Ctrl-C can land inside any library, which may turn it into an error of its own or swallow it."""
+"""Makes Ctrl-C stop a command, even where a library swallows it or turns it into an error."""
 
 import signal
 import sys
@@ -10,7 +10,7 @@ _asked_to_stop = Event()
 
 
 def stop_on_signals() -> None:
-    """For a command. SIGTERM and a closed terminal count as Ctrl-C, so that everything unwinds."""
+    """Treat SIGTERM and a closed terminal as Ctrl-C, so that a command cleans up as it ends."""
 
     def stop(*_: object) -> None:
         _asked_to_stop.set()
@@ -25,7 +25,7 @@ def stop_on_signals() -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """After Ctrl-C, the block does not begin, and any error leaves it as a KeyboardInterrupt."""
+    """After Ctrl-C, raise KeyboardInterrupt in place of the block, or of any error in it."""
     if _asked_to_stop.is_set():
         raise KeyboardInterrupt
     try:

@@ -1,4 +1,4 @@
-"""How a workspace's processes take turns. The system frees a lock when its process dies."""
+"""Locks by which a workspace's processes take turns. The system frees a lock when its process dies."""
 
 import fcntl
 import logging
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def run_file(workspace: Workspace, name: str) -> Path:
-    """A lock, or a note that processes leave each other."""
+    """The path of a lock or a note in the workspace's `run` folder, which is made if need be."""
     file = workspace.root / "run" / name
     file.parent.mkdir(parents=True, exist_ok=True)
     return file
@@ -32,5 +32,6 @@ def locked(workspace: Workspace, name: str, waiting: str | None = None) -> Itera
 
 
 def is_held(file: Path) -> bool:
-    """Asks with a shared lock, so that two who ask at once do not mistake each other for it."""
+    """Whether a process holds this lock."""
+    # With a shared lock, two processes that ask at once do not mistake each other for the holder.
     return would_block(file, fcntl.LOCK_SH)

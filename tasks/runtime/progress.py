@@ -1,4 +1,4 @@
-"""Steps report progress to the `okaeri` logger. This shows it."""
+"""Shows the progress that tasks report to the `okaeri` logger."""
 
 import logging
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_to(handler: logging.Handler) -> Iterator[None]:
+    """Send progress to this handler while the block runs."""
     logger = logging.getLogger("okaeri")
     level = logger.level
     logger.setLevel(logging.INFO)
