@@ -10,6 +10,7 @@ from fastapi import Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from okaeri.app.console import console_app
 from okaeri.app.service import guard, metrics, reference
 from okaeri.app.service.batching import SlowLane
 from okaeri.app.service.middleware import ApiMiddleware, as_json, read_body
@@ -64,7 +65,8 @@ def create_app(workspace: Workspace, key: str | None = None) -> ApiMiddleware:
         return Response(metrics.exposition(worker.health()), media_type=CONTENT_TYPE_LATEST)
 
     reference.complete_description(app, Request, Posting, has_key=bool(key))
-    return ApiMiddleware(app, key, {"/v1/recommend": recommend, "/v1/events": events})
+    console = console_app(worker.service, any_host=bool(key))
+    return ApiMiddleware(app, console, key, {"/v1/recommend": recommend, "/v1/events": events})
 
 
 def from_environment() -> ApiMiddleware:

@@ -14,6 +14,7 @@ from starlette.requests import Request as Call
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from okaeri.app.console import is_console_path
 from okaeri.app.service import guard, metrics
 from okaeri.errors import InputError, OkaeriError, explain
 
@@ -30,14 +31,17 @@ class ApiMiddleware:
     """
 
     def __init__(
-        self, app: ASGIApp, key: str | None, posts: Mapping[str, Endpoint]
+        self, app: ASGIApp, console: ASGIApp, key: str | None, posts: Mapping[str, Endpoint]
     ) -> None:
-        self._app, self._key, self._posts = app, key, posts
+        self._app, self._console, self._key, self._posts = app, console, key, posts
         self._counted = {*posts, "/health", "/metrics"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if is_console_path(scope["path"]):
+            # The console asks for the workspace's secret, and not for the API key.
+            return await self._console(scope, receive, send)
         started, path, status = time.perf_counter(), scope["path"], 500
 
         async def noting_status(message: Message) -> None:

@@ -101,6 +101,11 @@ def test_a_report_states_only_what_the_run_did(workspace, page):
     assert "scored" not in refused
 
 
+def test_a_run_that_gains_nothing_from_live_events_says_so(workspace):
+    result = records.outcome(validation=records.validation().model_copy(update={"live": None}))
+    assert "no clear gain" in records.run_report(workspace, result).read_text("utf-8")
+
+
 def test_no_point_of_a_chart_rests_on_a_few_requests():
     assert figures.by_history(records.evaluation(), "mrr").labels == ["0", "1", "2–3", "7–9", "10+"]
 
