@@ -1,5 +1,6 @@
 """Where a log is, and how to read it."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -9,6 +10,24 @@ from okaeri.settings.section import Section, TimeZone
 
 SOURCE_KINDS = ("events", "searches", "items", "users")
 DateOrder = Literal["day-first", "month-first", "year-first"]
+
+
+def is_url(place: str) -> bool:
+    """Whether a path is an address such as `s3://bucket/logs`."""
+    return bool(re.match(r"[a-z][a-z0-9+]*://", place))
+
+
+def is_database(place: str) -> bool:
+    return place.startswith(("postgresql://", "postgres://"))
+
+
+def _without_password(place: str) -> str:
+    if is_url(place) and re.search(r"://[^/@:]*:[^@]*@|[?&]password=", place):
+        raise ValueError("a password is never stored; put it in the environment, as PGPASSWORD")
+    return place
+
+
+Place = Annotated[str, AfterValidator(_without_password)]
 
 
 def _known_encoding(name: str) -> str:
@@ -35,17 +54,19 @@ class ItemMap(Section):
     """The column of the map that holds this source's ids, such as `Variant SKU`."""
     to_column: str = ""
     """The column that holds the ids to use instead. When unset: the item id."""
-    path: str = ""
+    path: Place = ""
     """The file that has both columns. When unset: the source of `[items]`."""
 
 
 class Source(Section):
     """Each of `[events]`, `[searches]`, `[items]` and `[users]`. Several are `[[events]]`."""
 
-    path: str = ""
-    """A file, a folder or a glob; relative to the workspace unless absolute."""
+    path: Place = ""
+    """A file, a folder or a glob, relative to the workspace; or a URL such as `s3://bucket/logs`
+    or `postgresql://host/shop`."""
     sql: str | None = None
-    """A DuckDB `select` that gives the rows. With `path`, it reads each file as table `file`."""
+    """A DuckDB `select` that gives the rows. With `path`, it reads each file as table `file`.
+    With a `postgresql://` path, it runs in that database."""
     columns: dict[str, str] = Field(default_factory=dict)
     """Your column for each of ours, such as `user_id = "CustomerID"`, or `""` for none. When
     unset: the column with a usual name."""
@@ -69,6 +90,14 @@ class Source(Section):
     unreadable_share: float = Field(0.01, ge=0, le=1)
     """The share of rows that may be unreadable before the run stops."""
 
+    @property
+    def is_url(self) -> bool:
+        return is_url(self.path)
+
+    @property
+    def is_database(self) -> bool:
+        return is_database(self.path)
+
     def name(self, kind: str) -> str:
         """What messages call this source."""
         return self.path or f"The sql of [{kind}]"
@@ -77,4 +106,6 @@ class Source(Section):
     def _has_rows(self) -> Self:
         if not (self.path or self.sql):
             raise ValueError('set path = "..." to a file, a folder or a glob')
+        if self.is_database and not self.sql:
+            raise ValueError('a database needs sql = "select ... from ..."')
         return self

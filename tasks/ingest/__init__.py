@@ -1,7 +1,8 @@
 """Reads the user's files into Parquet with our columns.
 
-origin      a source, and its files
-formats     a file as a table (delimited, json_lines, workbook, nested)
+origin      a source, and its files (remote)
+formats     a file as a table (delimited, json_lines, workbook)
+selection   the rows that the table stands for (nested)
 columns     which columns are ours, by the names in `names`
 reader      a table as Parquet, by the SQL in sql/ingest
 sources     all files of a source, from the cache where they are unchanged
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from fnmatch import fnmatch
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -22,7 +24,7 @@ import duckdb
 import pyarrow as pa
 
 from okaeri.errors import InputError, OkaeriError
-from okaeri.settings.sources import SOURCE_KINDS
+from okaeri.settings.sources import SOURCE_KINDS, is_url
 from okaeri.sql import connect
 from okaeri.tasks.ingest.attributes import merge
 from okaeri.tasks.ingest.better_columns import check_rows_kept
@@ -102,9 +104,13 @@ def rows_since(workspace: Workspace, since: datetime) -> tuple[pa.Table, pa.Tabl
     return tables["events"], tables["searches"]
 
 
-def is_source(workspace: Workspace, file: Path) -> bool:
-    """Whether it is one of the user's files that the settings name."""
-    sources = (origin for kind in SOURCE_KINDS for origin in origins(workspace, kind))
+def is_source(workspace: Workspace, place: Path | str) -> bool:
+    """Whether a path or a URL is one of the user's files that the settings name."""
+    sources = [origin for kind in SOURCE_KINDS for origin in origins(workspace, kind)]
+    if is_url(url := str(place)):
+        tops = [o.source.path.rstrip("/") for o in sources if not o.source.is_database]
+        return any(fnmatch(url, top) or url.startswith(f"{top}/") for top in tops)
+    file = Path(place)
     return file.is_file() and any(file.samefile(f) for o in sources for f, _, _ in _stamp(o))
 
 
@@ -126,13 +132,13 @@ def logs_stamp(workspace: Workspace) -> object:
 
 def _stamp(origin: Origin) -> Stamp:
     with suppress(InputError, FileNotFoundError):
-        files = origin.files()[0] if origin.source.path else [origin.root / SETTINGS_FILE]
+        files = origin.files()[0] if origin.has_local_files else [origin.root / SETTINGS_FILE]
         return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
     return ()
 
 
 def _tick(sources: list[Origin]) -> str:
-    return "" if all(origin.source.path for origin in sources) else str(int(time.time() // 60))
+    return "" if all(origin.has_local_files for origin in sources) else str(int(time.time() // 60))
 
 
 def _check_usable(source: ParsedSource) -> None:

@@ -7,7 +7,14 @@ from duckdb import DuckDBPyConnection
 
 from okaeri.errors import InputError
 from okaeri.tasks.ingest.columns import name_key, named, ranked
-from okaeri.tasks.ingest.names import LIST_NAMES, PARENT_KEYS, PRODUCT_KEYS, PROSE_NAMES
+from okaeri.tasks.ingest.names import (
+    LIST_NAMES,
+    PARENT_KEYS,
+    PRODUCT_KEYS,
+    PROSE_NAMES,
+    ROW_TYPES,
+    VARIANT_ROWS,
+)
 from okaeri.tasks.ingest.snapshots import keep_newest_snapshot
 from okaeri.tasks.ingest.sources import ParsedSource
 from okaeri.tasks.ingest.table import literal, parquet, quoted, write_parquet
@@ -68,6 +75,15 @@ def _inherit(connection: DuckDBPyConnection, others: list[str]) -> None:
         (f"regexp_replace(variant.{quoted(name)}, '^id:', '')", ids)
         for name in named(others, PARENT_KEYS)
     ]
+    for name in named(others, ROW_TYPES)[:1]:
+        is_variant = f"lower({quoted(name)}) in {VARIANT_ROWS}"
+        connection.execute(f"""
+            create or replace table merged as
+            select *, concat(file_index, ':', max(if({is_variant}, null, file_row_number)) over (
+                partition by file_index order by file_row_number
+            )) as _product_above
+            from merged""")
+        links.append(("variant._product_above", ["_product_above"]))
     filled = ", ".join(
         f"coalesce(variant.{name}, product.{name}) as {name}"
         for name in map(quoted, ("title", "listed_from", "listed_until", *others))

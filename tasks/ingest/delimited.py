@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,8 +12,8 @@ from typing import Any
 import duckdb
 
 from okaeri.errors import InputError
-from okaeri.events import EVENT_NAMES
 from okaeri.tasks.ingest.columns import candidates
+from okaeri.tasks.ingest.cut_cells import is_cut
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.table import EXAMPLES, LONGEST_ROW, FileTable, distinct, literal, quoted
 
@@ -113,7 +112,7 @@ class Delimited(FileTable):
             return
         lines = tail.split("\n")[self.above :]
         cells = [line.rpartition(self.dialect["delimiter"])[2].strip() for line in lines if line]
-        if len(cells) > 1 and _is_cut(ours, cells[-1], cells[:-1]):
+        if len(cells) > 1 and is_cut(ours, cells[-1], cells[:-1]):
             raise self.cut_short()
 
     def _scan(self) -> None:
@@ -240,17 +239,3 @@ class Delimited(FileTable):
 def _rows(text: str | Iterable[str], **dialect: Any) -> Any:
     lines = io.StringIO(text) if isinstance(text, str) else text
     return csv.reader(lines, skipinitialspace=True, **dialect)
-
-
-def _is_cut(column: str, cell: str, earlier: list[str]) -> bool:
-    if column == "event":
-        is_known = cell in earlier or cell.lower() in EVENT_NAMES
-        return not is_known and any(word.startswith(cell) for word in earlier)
-    if column == "timestamp":
-        cell, *earlier = (re.sub(r"(:\d\d)\.\d+", r"\1", time) for time in (cell, *earlier))
-    shape, *shapes = (re.sub(r"\d", "0", text) for text in (cell, *earlier))
-    if shape in shapes or not shapes[-1].startswith(shape):
-        return False
-    if column == "timestamp" and re.search(r":|^0000-00-00|^0{8}", shapes[-1]):
-        return True
-    return column in ("user_id", "item_id") and len(shapes) >= 50 and len(set(shapes)) == 1

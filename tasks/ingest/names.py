@@ -121,6 +121,9 @@ PRODUCT_KEYS = "handle url_handle product_handle item_group_id"
 """Columns that the rows of one product share. Its first row has the title."""
 PARENT_KEYS = "parent parent_id parent_sku post_parent"
 """Columns in which a variant names its product's row."""
+ROW_TYPES = "item item_type row_type"
+VARIANT_ROWS = ["variant", "sku"]
+"""A row that has one of these in a column of `ROW_TYPES` belongs to the product above it."""
 
 LIST_NAMES = (
     r"(categories|tags|genres|labels|keywords|collections|colou?rs|sizes|materials|topics|authors"

@@ -3,15 +3,17 @@
 import glob
 import json
 import re
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Any, Self, TypeVar
 
 from okaeri.errors import InputError
 from okaeri.settings.sources import Source
 from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
+P = TypeVar("P", bound=PurePath)
 _TABLE = re.compile(
     r"\.(csv|tsv|txt|tab|jsonl?|ndjson|parquet|pq|xlsx|inter|item|user|gz)$|^[^.]+$", re.IGNORECASE
 )
@@ -36,6 +38,8 @@ class Origin:
     """Whether these are the items that a log of events describes, and so no catalogue."""
     changed_since: float | None = None
     """If set, only the files written since this Unix time are read, and they may be growing."""
+    labels: Mapping[Path, str] = field(default_factory=dict)
+    """What messages call the files that are copies of something elsewhere."""
 
     @property
     def name(self) -> str:
@@ -50,6 +54,10 @@ class Origin:
         """Our columns for this kind of source."""
         return (*REQUIRED[self.kind], *OPTIONAL[self.kind])
 
+    @property
+    def has_local_files(self) -> bool:
+        return bool(self.source.path) and not self.source.is_url
+
     def with_settings(self, **settings: Any) -> Self:
         return replace(self, source=self.source.model_copy(update=settings))
 
@@ -61,18 +69,25 @@ class Origin:
             return [path], []
         matches = glob.glob(str(pattern), root_dir=self.root, recursive=True)  # noqa: PTH207
         tops = [path] if path.is_dir() else [self.root / match for match in matches]
-        found = sorted({file for top in tops for file in _walk(top)})
+        found = {file for top in tops for file in _walk(top)}
+        return self.tables_among(found, str(path), exists=bool(tops))
+
+    def tables_among(self, found: Iterable[P], place: str, exists: bool) -> tuple[list[P], list[P]]:
+        """Return the files that are tables, in order of name, and the others."""
+        found = sorted(found)
         if files := [file for file in found if _TABLE.search(file.name) and file.name[0] != "_"]:
             return files, sorted(set(found) - set(files))
-        problem = (
-            "holds no CSV, TSV, JSON Lines, Parquet or xlsx file" if tops else "does not exist"
-        )
+        problem = "holds no CSV, TSV, JSON Lines, Parquet or xlsx file"
         hint = f", or name a file such as {found[0].name} itself" if found else ""
-        raise InputError(f"{path} {problem}. Check the path given for the {self.kind}{hint}.")
+        raise InputError(
+            f"{place} {problem if exists else 'does not exist'}. Check the path given for the "
+            f"{self.kind}{hint}."
+        )
 
     def label(self, file: Path) -> str:
         """Return what messages call one of the files."""
-        return str(file.relative_to(self.root) if file.is_relative_to(self.root) else file)
+        short = file.relative_to(self.root) if file.is_relative_to(self.root) else file
+        return self.labels.get(file, str(short))
 
     def how_to_set(self, setting: str, value: str | list[str]) -> str:
         """Return the end of a sentence that tells the user how to give this source a setting."""
@@ -97,9 +112,15 @@ def origins(workspace: Workspace, kind: str) -> list[Origin]:
     ]
 
 
+def is_hidden(relative: PurePath) -> bool:
+    """Whether a file below a source's folder is no data, such as `_SUCCESS` or `.git/config`."""
+    in_hidden_folder = any(folder.startswith((".", "_")) for folder in relative.parts[:-1])
+    return in_hidden_folder or bool(_NO_DATA.fullmatch(relative.name))
+
+
 def _walk(path: Path) -> list[Path]:
     if not path.is_dir():
-        return [] if _NO_DATA.fullmatch(path.name) else [path]
+        return [] if is_hidden(PurePath(path.name)) else [path]
     is_workspace = (path / SETTINGS_FILE).exists() or (path / "cache" / "ingest").exists()
     inside = [
         entry

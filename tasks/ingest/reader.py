@@ -1,7 +1,5 @@
 """Turns one file into Parquet with our columns, and notes what was left out."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +12,12 @@ from typing import Any
 import duckdb
 
 from okaeri import sql
-from okaeri.errors import InputError
 from okaeri.events import CLICK, EVENT_NAMES, VIEW
 from okaeri.tasks.ingest import columns as naming
 from okaeri.tasks.ingest.formats import open_table
-from okaeri.tasks.ingest.names import CURRENCIES, GA4_FIELDS, GA4_SIGNS
-from okaeri.tasks.ingest.nested import flattened
+from okaeri.tasks.ingest.names import CURRENCIES
 from okaeri.tasks.ingest.origin import Origin
+from okaeri.tasks.ingest.selection import blaming_sql, make_source
 from okaeri.tasks.ingest.table import EXAMPLES, FileTable, parquet, quoted, write_parquet
 from okaeri.tasks.ingest.zones import add_zone_functions
 from okaeri.tasks.runtime.cache import Facts
@@ -43,7 +40,6 @@ class OpenFile:
 
     table: FileTable
     form: str
-    """`plain`, or what made other rows of the file's own: `ga4`, `nested` or `sql`."""
     names: list[str]
     columns: dict[str, str]
     extras: list[str]
@@ -91,7 +87,7 @@ class Reader:
         """Make the view `cells`, which has the file's cells under our names."""
         with open_table(self.connection, origin, file, scratch) as table:
             self._set_source_variables(origin)
-            form = self._make_source(origin)
+            form = make_source(self.connection, origin)
             source = self.connection.table("source")
             names, types = source.columns, dict(zip(source.columns, source.types, strict=True))
             columns = naming.recognise(origin, names, table.label)
@@ -127,7 +123,7 @@ class Reader:
         """Write the usable rows to `out`, and return the facts about the file."""
         self._faults.clear()
         has_links = origin.is_log and opened.columns.keys() >= {"user_id", "anonymous_id"}
-        with _blaming_sql(origin):
+        with blaming_sql(origin):
             rows = self._write(origin, opened, out, has_links)
         self._faults["unreadable row"], examples = opened.table.rejects()
         if self._faults.keys() & UNREADABLE.keys():
@@ -150,13 +146,6 @@ class Reader:
     def days(self, rows: Path) -> dict[str, int]:
         """Return the number of rows on each day."""
         return dict(self.database.run("ingest/days", rows=rows).fetchall())
-
-    def run_sql(self, origin: Origin, out: Path) -> None:
-        """Write the rows of a source that is SQL alone, to be read like any file."""
-        self.connection.execute("set file_search_path = ?", [str(origin.root)])
-        with _blaming_sql(origin):
-            write_parquet(self.connection, self._users_query(origin), out)
-        self.connection.execute("reset file_search_path")
 
     def _with_item(self, rows: Path) -> int:
         return self.connection.sql(f"select count(item_id) from {parquet([rows])}").fetchall()[0][0]
@@ -183,40 +172,6 @@ class Reader:
             else:
                 both.rename(out)
         return rows
-
-    def _make_source(self, origin: Origin) -> str:
-        """Make the view `source`, which has one row for each of ours. Return its form."""
-        form, query = "plain", "from file"
-        if origin.source.sql and origin.source.path:
-            form, query = "sql", self._users_query(origin)
-        with _blaming_sql(origin):
-            self.connection.execute(f"create or replace view selected as {query}")
-        names = self.connection.table("selected").columns
-        query = "from selected"
-        is_lacking = naming.lacking(origin, naming.candidates(origin, names))
-        if origin.from_events or (origin.is_log and is_lacking and set(names) >= GA4_SIGNS):
-            padding = "".join(f", null::varchar as {n}" for n in GA4_FIELDS if n not in names)
-            self.connection.execute(f"create or replace view ga4 as select * {padding} {query}")
-            form, query = "ga4", sql.text(f"ingest/ga4_{origin.kind}")
-        elif origin.is_log and form == "plain" and (is_lacking or names_nested_column(origin)):
-            form, query = "nested", flattened(self.connection)
-        self.connection.execute(f"create or replace view source as {query}")
-        return form
-
-    def _users_query(self, origin: Origin) -> str:
-        query = (origin.source.sql or "").strip().rstrip(";") + "\n"
-        with _blaming_sql(origin):
-            statements = self.connection.extract_statements(query)
-            [(tree,)] = self.connection.execute("select json_serialize_sql(?)", [query]).fetchall()
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise InputError(f"The sql of [{origin.kind}] must be one `select`.")
-        is_parsed = not json.loads(tree)["error"]
-        if origin.source.path and is_parsed and not re.search(r'(?i)"table_name":"file"', tree):
-            raise InputError(
-                f"The sql of [{origin.kind}] does not read {origin.name}. Select `from file`, "
-                "or take out `path` so that the query reads its own files."
-            )
-        return query
 
     def _set_source_variables(self, origin: Origin) -> None:
         source = origin.source
@@ -247,20 +202,3 @@ class Reader:
                     fault = fault if fault in self._faults else "event:(others)"
                 self._faults[fault] += counted["counts"]
         return faults.is_valid()
-
-
-def names_nested_column(origin: Origin) -> bool:
-    """Whether the settings choose a column such as `properties.sku`."""
-    return any("." in name for name in origin.source.columns.values())
-
-
-@contextmanager
-def _blaming_sql(origin: Origin) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
-        if not origin.source.sql:
-            raise
-        quotes_rows = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
-        cause = str(error).partition(":" if quotes_rows else "\n")[0]
-        raise InputError(f"The sql of [{origin.kind}] failed: {cause}") from None

@@ -17,7 +17,7 @@ from okaeri.events import CLICK, KINDS, VIEW
 from okaeri.files import atomic, remove
 from okaeri.settings import Settings
 from okaeri.settings.overrides import apply_overrides, parse_overrides
-from okaeri.settings.sources import SOURCE_KINDS
+from okaeri.settings.sources import SOURCE_KINDS, is_url
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.ingest.better_columns import BetterColumnError
@@ -169,6 +169,8 @@ def _workspace(root: Path, draft: dict[str, Any]) -> Workspace:
 def _place(given: str, root: Path) -> dict[str, str]:
     if re.match(r"\s*(select|with|from)\s", given, re.IGNORECASE) and not os.path.exists(given):  # noqa: PTH110
         return {"sql": given}
+    if is_url(given):
+        return {"path": given}
     path = Path(given).expanduser().absolute()
     # A link such as latest.csv is kept as a link, since it is meant to move.
     path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()

@@ -16,7 +16,9 @@ from okaeri.sql import connect
 from okaeri.tasks.ingest import date_order
 from okaeri.tasks.ingest.columns import extra_columns, name_key, recognise
 from okaeri.tasks.ingest.origin import Origin
-from okaeri.tasks.ingest.reader import LINKS_FILE, UNREADABLE, Reader, names_nested_column
+from okaeri.tasks.ingest.reader import LINKS_FILE, UNREADABLE, Reader
+from okaeri.tasks.ingest.remote import fetch_objects, select_from_database
+from okaeri.tasks.ingest.selection import names_nested_column, select_by_sql
 from okaeri.tasks.ingest.table import EmptyFileError, write_parquet
 from okaeri.tasks.runtime.cache import Cache, CachedTable, Facts
 from okaeri.tasks.runtime.digests import digest, file_digests, file_stamp
@@ -78,6 +80,7 @@ def read_source(workspace: Workspace, origin: Origin, reader: Reader, cache: Cac
     """Read the files that are new or changed, and take the others from the cache."""
     parsed = ParsedSource(origin, reader, cache)
     files = _input_files(parsed)
+    origin = parsed.origin
     tables = _read_all(workspace, parsed, origin, files)
     if dates := {date for table in tables.values() for date in _unordered_dates(table)}:
         order, is_certain = date_order.decide(origin, dates)
@@ -119,21 +122,29 @@ def read_file(reader: Reader, cache: Cache, origin: Origin, file: InputFile) -> 
 
 
 def _input_files(parsed: ParsedSource) -> list[InputFile]:
-    origin, cache = parsed.origin, parsed.cache
-    if origin.source.path:
-        files, passed_over = origin.files()
-        if passed_over:
-            parsed.warnings.append(
-                f"{len(passed_over)} file(s) in {origin.name}, such as {passed_over[0].name}, were "
-                "not read: the suffix is of no known format, or the name begins with `_`."
-            )
-        if since := origin.changed_since:
-            files = [file for file in files if file.stat().st_mtime >= since]
+    """Return the source's files, after copying those that are not on this machine."""
+    origin, cache, source = parsed.origin, parsed.cache, parsed.origin.source
+    name, passed_over = digest(origin.kind, origin.number, source.path), list[Any]()
+    if source.is_database:
+        labels = {(selected := cache.root / f"selected-{name}.jsonl"): origin.name}
+        select_from_database(origin, selected)
+    elif not source.path:
+        labels = {(selected := cache.root / f"selected-{name}.parquet"): origin.name}
+        select_by_sql(parsed.reader.connection, origin, selected)
+    elif source.is_url:
+        labels, passed_over = fetch_objects(origin, cache)
     else:
-        files = [cache.root / f"selected-{origin.kind}-{origin.number}.parquet"]
-        parsed.reader.run_sql(origin, files[0])
+        found, passed_over = origin.files()
+        since = origin.changed_since or float("-inf")
+        labels = {file: origin.label(file) for file in found if file.stat().st_mtime >= since}
+    if passed_over:
+        parsed.warnings.append(
+            f"{len(passed_over)} file(s) in {origin.name}, such as {passed_over[0].name}, were "
+            "not read: the suffix is of no known format, or the name begins with `_`."
+        )
+    parsed.origin, files = replace(origin, labels=labels), list(labels)
     stamps = [file_stamp(file) for file in files]
-    cache.used.add(memo := f"digests-{digest(origin.kind, origin.source.path)}.json")
+    cache.used.add(memo := f"digests-{name}.json")
     return list(map(InputFile, files, stamps, file_digests(files, cache.root / memo)))
 
 

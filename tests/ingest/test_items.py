@@ -49,6 +49,8 @@ def test_lists_in_json_and_parquet(items):
     [
         "Handle,Title,Vendor,Variant SKU,size\nmug,Mug,Acme,a,S\nmug,,,b,M\nmug,,,,\npen,Pen,,c,\n",
         "ID,SKU,Name,Vendor,Parent,size\n1,,Mug,Acme,,\n2,a,,,id:1,S\n3,b,,,id:1,M\n4,c,Pen,,,\n",
+        "Item,Name,SKU,Vendor,size\nProduct,Mug,,Acme,\nVariant,,a,,S\nVariant,,b,,M\n"
+        "Product,Pen,c,,\n",
         "sku,store,name,Vendor,size\na,,Mug,Acme,S\nb,,Mug,Acme,S\nc,,Pen,,\nb,fr,,,M\n",
     ],
 )
