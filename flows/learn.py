@@ -49,7 +49,7 @@ def fit_and_evaluate(workspace: Workspace, logs: Logs, plan: Plan) -> Validation
     """Fit on what came before the last days, and score every model on those days."""
     replays = replay_days(workspace, logs, plan.trial, plan.final.day, plan.objectives)
     features = make_features(workspace, logs, plan.trial)
-    artifacts = _fit(features, plan, curve_prefix="")
+    artifacts = fit_retrievers(features, plan)
     with side_by_side(workspace):
         rankers = results(
             {
@@ -67,10 +67,10 @@ def fit_and_evaluate(workspace: Workspace, logs: Logs, plan: Plan) -> Validation
 def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: ValidationRun) -> dict[str, Path]:
     """The artifacts of a version, fitted on everything."""
     features = make_features(workspace, logs, plan.final)
-    return _fit(features, plan, curve_prefix="refit_") | trial.rankers
+    return fit_retrievers(features, plan, curve_prefix="refit_") | trial.rankers
 
 
-def _fit(features: Features, plan: Plan, curve_prefix: str) -> dict[str, Path]:
+def fit_retrievers(features: Features, plan: Plan, curve_prefix: str = "") -> dict[str, Path]:
     """Fit the models and retrievers. One night's final fit is the next one's first, if cached."""
     fits = {}
     with side_by_side(features.workspace):

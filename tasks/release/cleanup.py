@@ -17,10 +17,11 @@ ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
-def run_lock(workspace: Workspace) -> Iterator[None]:
+def run_lock(workspace: Workspace, clearing: bool = True) -> Iterator[None]:
     """Wait until no other run is at work in the workspace, and keep the others waiting."""
     with locked(workspace, "training", "Waiting for another run in this workspace to finish"):
-        clear_leftovers(workspace)
+        if clearing:
+            clear_leftovers(workspace)
         yield
 
 

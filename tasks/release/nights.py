@@ -1,4 +1,4 @@
-"""Leaves word of how each run ended: in the release history, and at `operations.alert_url`."""
+"""Records how each run ended, and tells `operations.alert_url` of the bad ones."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -36,10 +36,12 @@ def open_for_training(
 
 @contextmanager
 def training_turn(workspace: Workspace, parameters: TrainParameters) -> Iterator[None]:
-    """Hold the run lock, and see to it that a failure or a kill leaves a trace."""
+    """Hold the run lock, and record it if the block fails or its process is killed."""
     from filelock import FileLock
 
-    with reporting_failure(workspace, parameters), run_lock(workspace), ExitStack() as stack:
+    with reporting_failure(workspace, parameters), ExitStack() as stack:
+        # An experiment's settings must not decide what is deleted.
+        stack.enter_context(run_lock(workspace, clearing=parameters.publish))
         if parameters.publish:
             record_kill(workspace)
             stack.enter_context(FileLock(running_mark(workspace)))
@@ -95,6 +97,7 @@ def record_kill(workspace: Workspace) -> None:
 
 
 def record_failure(workspace: Workspace, as_of: date | None, reason: str) -> None:
+    """Add a failed run to the history, and send an alert."""
     # The disk may be full or the history damaged, and the alert must go out all the same.
     with suppress(OSError, VersionError), editing_release_state(workspace) as release_state:
         publishing.note(workspace, release_state, "failed", as_of=as_of, reason=reason)

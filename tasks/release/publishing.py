@@ -72,11 +72,11 @@ def release(workspace: Workspace) -> str | None:
     with editing_release_state(workspace) as release_state:
         if not release_state.held:
             raise InputError("No version is held, so there is nothing to release.")
+        history = release_state.history
         unfit = {
-            event.version
-            for event in release_state.history
-            if event.kind == "kept back" and _HOLD not in event.reason
+            one.version for one in history if one.kind == "kept back" and _HOLD not in one.reason
         }
+        unfit -= {one.version for one in history if one.kind in ("published", "rolled back")}
         versions = [version for version in stored_versions(workspace) if version not in unfit]
         if newest := _first_sound(workspace, versions[::-1]):
             release_state.serving = newest.version

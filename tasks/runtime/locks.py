@@ -1,4 +1,4 @@
-"""Locks by which a workspace's processes take turns. The system frees a lock when its process dies."""
+"""Locks by which processes take turns. The system frees a lock when its process dies."""
 
 import fcntl
 import logging

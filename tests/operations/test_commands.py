@@ -22,6 +22,7 @@ from tests.operations.helpers import (
     start,
     status,
 )
+from tests.service.helpers import copy_of
 
 TRAIN = ("train", "--models", "revisit")
 
@@ -102,6 +103,20 @@ def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
     assert answers(workspace) == before
     states = in_prefect(workspace, "select state_type from flow_run order by created")
     assert [state for (state,) in states] == ["COMPLETED", *["CRASHED"] * 2, *["COMPLETED"] * 2]
+
+
+@pytest.mark.servers
+def test_fits_side_by_side_under_prefect_equal_those_made_one_by_one(trained, tmp_path):
+    done = run(copy_of(trained, tmp_path / "copy"), "train", "--json")
+    assert json.loads(done.stdout)["result"] == "unchanged", done.stderr
+
+
+def test_a_changed_setting_makes_an_experiment_that_status_does_not_show(workspace):
+    before = status(workspace)
+    done = run(workspace, *TRAIN, "--set", "revisit.frequency_cells=3", "--json")
+    assert (done.returncode, json.loads(done.stdout)["result"]) == (0, "experiment")
+    assert run(workspace, *TRAIN, "--set", "revisit.cels=3").returncode == 2
+    assert status(workspace) == before
 
 
 def test_bad_input_gets_one_line(workspace):
