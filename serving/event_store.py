@@ -61,7 +61,13 @@ _FROM_FORMAT_1 = f"""
     drop table old"""
 
 _COLUMNS = ", ".join(Row._fields)
-_INSERT = f"insert or ignore into posted ({_COLUMNS}) values ({', '.join('?' * len(Row._fields))})"
+_VALUE = {name: f"?{number}" for number, name in enumerate(Row._fields, 1)}
+# `insert or ignore` would use up an id for a repeat, and the live counts go by ids.
+_INSERT = f"""
+    insert into posted ({_COLUMNS}) select {", ".join(_VALUE.values())} where not exists (
+        select 1 from posted indexed by once
+        where user_id = {_VALUE["user_id"]} and kind = {_VALUE["kind"]} and once = {_VALUE["once"]}
+    )"""
 _LINK = """
     insert into links values (?, ?, ?, ?) on conflict do update
     set timestamp = excluded.timestamp where excluded.timestamp < timestamp"""

@@ -135,7 +135,8 @@ class VersionReloader:
     def _load(self, version: str) -> Snapshot:
         models = Recommender.load(self._workspace.versions / version, self._catalogue())
         self._warm(models)
-        return Snapshot(version, models, self._catalogue(), LiveFeed(models.state), {})
+        live = LiveFeed(self._workspace, models.state)
+        return Snapshot(version, models, self._catalogue(), live, placements={})
 
     def _combine(self) -> Snapshot | None:
         """The loaded version with the current items, placements and test."""

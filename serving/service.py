@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from threading import Lock
@@ -50,11 +50,7 @@ class RecommendationService:
         """The snapshot to answer with, after a look at the workspace."""
         with self._reloader_lock:
             snapshot = self.reloader.refresh()
-            # With a connection of its own, so that no answer waits. An answer reports a failure.
-            with suppress(OkaeriError), closing(EventStore(self.workspace)) as store:
-                if store.exists():
-                    with store.transaction() as connection:
-                        snapshot.live.renew(Reader(connection))
+            snapshot.live.renew()
             return snapshot
 
     def problems(self) -> list[str]:
@@ -103,11 +99,9 @@ class RecommendationService:
         with self._tolerated(waiting, "Lists are made outside the A/B test."):
             if test:
                 exposures = self.assign(snapshot, test, requests)
-        completed, live = None, None
+        completed, live = list(requests), None
         with self._tolerated(waiting, "Lists are made without posted events."):
             completed, live = self.complete(snapshot, requests)
-        if completed is None:
-            completed = list(map(Visitors(snapshot.models.state, None, now).complete, requests))
 
         positions: dict[Group, list[int]] = defaultdict(list)
         for at, (request, exposure) in enumerate(zip(completed, exposures, strict=True)):
@@ -135,23 +129,22 @@ class RecommendationService:
         self, snapshot: Snapshot, test: ABTest, requests: Sequence[Request]
     ) -> list[Exposure | None]:
         """The exposure that each answer would be. Nothing is recorded."""
-        with self._stores_lock:
+        with self._reading() as posted:
             if self._participants is None or self._participants.test != test:
                 self._participants = Participants(self.workspace, test)
-            return self._participants.assign(requests, snapshot.models.state.person)
+            state = snapshot.models.state
+            people = Visitors(state, posted, self.workspace.now()) if posted else state
+            return self._participants.assign(requests, people.person)
 
     def complete(
         self, snapshot: Snapshot, requests: Sequence[Request]
     ) -> tuple[list[Request], LiveCounts | None]:
         """The requests with what their visitors have posted, and the counts of all visitors."""
-        state, now = snapshot.models.state, self.workspace.now()
-        with self._stores_lock:
-            if not self._posted.exists():
-                return list(map(Visitors(state, None, now).complete, requests)), None
-            with self._posted.transaction() as connection:
-                posted = Reader(connection)
-                completed = list(map(Visitors(state, posted, now).complete, requests))
-                return completed, snapshot.live.counts(posted)
+        with self._reading() as posted:
+            if posted is None:
+                return list(requests), None
+            visitors = Visitors(snapshot.models.state, posted, self.workspace.now())
+            return list(map(visitors.complete, requests)), snapshot.live.counts(posted)
 
     def _recommend(
         self,
@@ -174,6 +167,16 @@ class RecommendationService:
         happened: list[Event | Search] = [*request.events, *request.searches]
         times = [self.workspace.wall_clock(one.timestamp) for one in happened if one.timestamp]
         return max(now, max(times) + timedelta(milliseconds=2)) if times else now
+
+    @contextmanager
+    def _reading(self) -> Iterator[Reader | None]:
+        """Take this thread's turn at the stores. It yields None if nothing was ever posted."""
+        with self._stores_lock:
+            if self._posted.exists():
+                with self._posted.transaction() as connection:
+                    yield Reader(connection)
+            else:
+                yield None
 
     @contextmanager
     def _tolerated(self, tolerate: bool, consequence: str) -> Iterator[None]:

@@ -6,6 +6,7 @@ import json
 from bisect import bisect_left
 from collections import defaultdict
 from datetime import datetime, timedelta
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -35,50 +36,49 @@ def unexported_from(state: State) -> tuple[int, int]:
 class Visitors:
     """What a version and the event store know of the visitors of some requests."""
 
-    def __init__(self, state: State, posted: Reader | None, now: datetime) -> None:
+    def __init__(self, state: State, posted: Reader, now: datetime) -> None:
         self._state, self._posted, self._now = state, posted, microseconds(now)
         self._unexported_from = unexported_from(state)
+        self._stored_logins = cache(state.logins_of)
 
     def complete(self, request: Request) -> Request:
         """The request under the id that the version knows, with all that the person has done."""
-        changes: dict[str, Any] = {}
-        if request.visitor_id:
-            until = self._state.timestamp(request.timestamp) if request.timestamp else -NEVER
-            ids = self._ids(request, request.visitor_id, until)
-            rows = [
-                row
-                for one in ids
-                if self._posted
-                for row in self._posted.rows(one, *self._unexported_from, until)
-            ]
-            stored_ids = self._stored_ids(ids).items()
-            changes = {name: one for name, one in stored_ids if one != getattr(request, name)}
-            if rows:
-                changes |= self._merged(request, rows)
+        if request.visitor_id is None:
+            return request
+        until = self._state.timestamp(request.timestamp) if request.timestamp else -NEVER
+        ids = self._ids(request, request.visitor_id, until)
+        stored_ids = self._stored_ids(ids).items()
+        changes = {name: one for name, one in stored_ids if one != getattr(request, name)}
+        rows = [row for one in ids for row in self._posted.rows(one, *self._unexported_from, until)]
+        if rows:
+            changes |= self._merged(request, rows)
         return request.model_copy(update=changes) if changes else request
+
+    def person(self, visitor_id: str) -> str:
+        """The login of a cookie that has exactly one. Any other id stands for itself."""
+        logins = self._logins_of(visitor_id, -NEVER)
+        return logins.pop() if len(logins) == 1 else visitor_id
 
     def _ids(self, request: Request, visitor: str, until: int) -> list[str]:
         """The person's login, if they have one, and the cookies that nobody else has used."""
-        state, posted = self._state, self._posted
-
-        def logins_of(cookie: str) -> set[str]:
-            return {*state.logins_of(cookie), *(posted.logins_of(cookie, until) if posted else ())}
-
-        own_cookie = [request.anonymous_id or visitor]
-        logins = logins_of(visitor) if own_cookie == [visitor] else set()
+        own_cookie = request.anonymous_id or visitor
+        logins = self._logins_of(visitor, until) if own_cookie == visitor else set()
         if len(logins) > 1:
             return [visitor]
         person = logins.pop() if logins else visitor
-        linked = [*(posted.cookies_of(person, until) if posted else ()), *state.cookies_of(person)]
-        cookies = [cookie for cookie in dict.fromkeys(own_cookie + linked) if cookie != person]
-        return [person, *(one for one in cookies[:MOST_COOKIES] if logins_of(one) <= {person})]
+        posted = self._posted.cookies_of(person, until)
+        linked = dict.fromkeys([own_cookie, *posted, *self._state.cookies_of(person)])
+        cookies = [cookie for cookie in linked if cookie != person][:MOST_COOKIES]
+        return [person, *(one for one in cookies if self._logins_of(one, until) <= {person})]
+
+    def _logins_of(self, cookie: str, until: int) -> set[str]:
+        return {*self._stored_logins(cookie), *self._posted.logins_of(cookie, until)}
 
     def _stored_ids(self, ids: list[str]) -> dict[str, str | None]:
         """The two ids under which the version may hold this person's past."""
-        state = self._state
         # The version gives a cookie with one login to that login, who may be another person.
-        own = [one for one in ids if len(state.logins_of(one)) != 1]
-        cookies = (one for one in own[1:] if state.user_number(one) >= 0)
+        own = [one for one in ids if len(self._stored_logins(one)) != 1]
+        cookies = (one for one in own[1:] if self._state.user_number(one) >= 0)
         return {"user_id": next(iter(own), None), "anonymous_id": next(cookies, None)}
 
     def _merged(self, request: Request, rows: list[Row]) -> dict[str, Any]:

@@ -37,10 +37,10 @@ def run(workspace: Workspace, host: str, port: int, workers: int, follow_sources
     progress(f"Serving at {address}{with_key}. Open it for the console, or /docs for the API.")
     with ExitStack() as cleanup:
         if follow_sources:
-            from okaeri.serving import source_rows
+            from okaeri.serving.source_rows import SourceFollower
 
             cleanup.callback((stop := Event()).set)
-            Thread(target=source_rows.follow_sources, args=(workspace, stop), daemon=True).start()
+            Thread(target=SourceFollower(workspace).run, args=[stop], daemon=True).start()
         if workers > 1:
             shared_counts = cleanup.enter_context(TemporaryDirectory(prefix="okaeri-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared_counts

@@ -10,9 +10,9 @@ import pytest
 from okaeri import Recommender, Request
 from okaeri.app.demo.site import Rewound
 from okaeri.serving.erasure import erase
-from okaeri.serving.event_store import EventStore
+from okaeri.serving.event_store import EventStore, Reader
 from okaeri.serving.service import RecommendationService
-from okaeri.serving.source_rows import copy_new_rows
+from okaeri.serving.source_rows import SourceFollower
 from okaeri.tasks.ab.control import start
 from tests.service.helpers import add_version, ask, eventually, known, point_at, tell
 from tests.sites import AS_OF
@@ -130,6 +130,13 @@ def test_a_visitor_keeps_their_arm_on_logging_in(shop, client):
     assert Recommender(shop).arm(login) == arm
 
 
+def test_a_cookie_that_was_linked_before_a_test_has_its_logins_arm(shop, client):
+    cookies = [f"phone{n}" for n in range(8)]
+    tell(client, [{"item_id": "b1", "anonymous_id": cookie} for cookie in cookies])
+    test = start(shop, control="popular").test
+    assert set(map(Recommender(shop).arm, cookies)) == {test.arm("visitor")}
+
+
 def test_erasing_a_login_erases_its_own_cookies_and_no_other_person(shop, client):
     for user, cookie in (("ann", "own-one"), ("ann", "shared"), ("bob", "shared")):
         tell(client, [{"item_id": "b1", "anonymous_id": cookie}], user=user)
@@ -168,9 +175,12 @@ def test_todays_exported_rows_count_once_even_if_they_were_posted(shop, client):
     tell(client, [{"item_id": "b1", "timestamp": "2024-03-01 10:00:02"}])
     rows = pd.DataFrame({"user_id": "visitor", "item_id": ["b1", "b2"], "event": "view"})
     rows["timestamp"] = ["2024-03-01 10:00:00", "2024-03-01 10:01:00"]
-    rows.to_csv(shop.root / "logs" / "events" / "today.csv", index=False)
-    for _ in range(2):
-        copy_new_rows(today)
+    running = SourceFollower(today)
+    for follower, exported in ((running, 1), (SourceFollower(today), 1), (running, 2)):
+        rows[:exported].to_csv(shop.root / "logs" / "events" / "today.csv", index=False)
+        follower.copy_new_rows()
+    with EventStore(shop).transaction() as connection:
+        assert Reader(connection).newest_id() == 3
     assert items_of(shop) == ["b1", "b2"]
     assert len(EventStore(shop).table(AS_OF).read_all()) == 1
 
