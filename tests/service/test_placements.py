@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 
 from okaeri import InputError, Recommender, Request
 from okaeri.models.registry import PLACEMENTS
+from okaeri.serving.ab_test import editing_tests
 from okaeri.serving.placements import placement_kinds
 from okaeri.serving.preview import preview
 from okaeri.serving.recorded_lists import RecordedLists
 from okaeri.serving.reloading import file_problems
 from okaeri.serving.service import RecommendationService
+from okaeri.tasks.ab.control import start
 from tests.service.helpers import ask, copy_of, eventually, tell, write_settled
 
 
@@ -189,3 +191,20 @@ def test_a_preview_names_the_rules_that_acted(shop):
     assert shown.left_out[0] == (plain[0], f"unless item_id = '{plain[0]}'")
     assert "max_per genre = 1" in dict(shown.left_out).values()
     assert not RecordedLists(shop).exists()
+
+
+def test_an_ab_test_compares_two_placements_rules_on_one_placement(shop):
+    pins = "[home]\npin = [{item_id = 'b1'}]\n[bold]\npin = [{item_id = 'b6'}]"
+    set_rules(shop, pins)
+    start(shop, "popular", "revisit")
+    arms = {"control_placement": "home", "treatment_placement": "bold", "placement": "home"}
+    with editing_tests(shop) as tests:
+        tests[0] = tests[0].model_copy(update=arms | {"control": None, "treatment": None})
+    recommender = Recommender(shop)
+    rows = recommender.recommend_all(k=1, placement="home")
+    assert set(rows["placement"]) == {"home"}
+    shown = set(zip(rows["user_id"].map(recommender.arm), rows["item_id"], strict=True))
+    assert shown == {("control", "b1"), ("treatment", "b6")}
+    assert set(recommender.recommend_all(k=1, placement="bold")["item_id"]) == {"b6"}
+    set_rules(shop, pins.partition("[bold]")[0])
+    assert set(recommender.recommend_all(k=1, placement="home")["item_id"]) == {"b1"}
