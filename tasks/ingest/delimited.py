@@ -65,6 +65,8 @@ class Delimited(FileTable):
         with self.path.open(encoding="utf-8-sig") as file:
             head = file.read(_SAMPLE) + file.readline(LONGEST_ROW)
         header = self._given_header(head) if self.origin.source.header else self._own_header(head)
+        if "\0" in "".join(header):
+            raise self.origin.wrong_encoding(self.label)
         self.check_width(len(header))
         self.names = distinct(header)
         if '\\"' in head and not self.is_sheet and self._sniffed_escape() == "\\":
@@ -160,7 +162,7 @@ class Delimited(FileTable):
         raise InputError(f"{self.label} does not have the {len(header)} columns of `header`.")
 
     def _sniffed_escape(self) -> str | None:
-        """Return how DuckDB finds a quotation mark to be written in a quoted cell."""
+        """Return the character that escapes a quotation mark, as DuckDB's sniffer finds it."""
         with suppress(duckdb.InvalidInputException):
             query = f"select Escape from sniff_csv({self._options()}, ignore_errors = true)"
             return self.connection.execute(query).fetchall()[0][0]
@@ -210,7 +212,7 @@ class Delimited(FileTable):
         )
 
     def _first_lines(self) -> Iterator[int]:
-        """The line on which each row starts, of the rows that DuckDB accepts."""
+        """Yield the line on which each row starts, of the rows that DuckDB accepts."""
         width = len(self.names)
         with self.path.open(encoding="utf-8-sig") as file:
             header = _rows(file, delimiter=self.dialect["delimiter"])

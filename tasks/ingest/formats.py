@@ -36,7 +36,7 @@ _OTHER_FORMATS = (
     (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
     (rb"%PDF-", "PDF", _EXPORT),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)", "a web page", _EXPORT),
-    (rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+[\s>])", "XML", _EXPORT),
+    (rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+[^<>]*>\s*<)", "XML", _EXPORT),
     (rb"\x28\xb5\x2f\xfd", "packed with Zstandard", _UNPACK),
     (rb"BZh\d1AY", "packed with bzip2", _UNPACK),
     (rb"\xfd7zXZ", "packed with xz", _UNPACK),
@@ -120,8 +120,5 @@ def _as_utf8(origin: Origin, file: Path, label: str, out: Path) -> Path:
             with out.open("w", encoding="utf-8") as copy:
                 shutil.copyfileobj(text, copy, _CHUNK)
     except UnicodeError:
-        raise InputError(
-            f"{label} is not {encoding} text, or is cut short. Name its encoding, such as cp932, "
-            f"cp1252 or utf-16: {origin.how_to_set('encoding', 'NAME')}."
-        ) from None
+        raise origin.wrong_encoding(label) from None
     return out

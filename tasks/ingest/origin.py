@@ -89,6 +89,12 @@ class Origin:
         short = file.relative_to(self.root) if file.is_relative_to(self.root) else file
         return self.labels.get(file, str(short))
 
+    def wrong_encoding(self, label: str) -> InputError:
+        return InputError(
+            f"{label} is not {self.source.encoding} text, or is cut short. Name its encoding, "
+            f"such as cp932, cp1252 or utf-16: {self.how_to_set('encoding', 'NAME')}."
+        )
+
     def how_to_set(self, setting: str, value: str | list[str]) -> str:
         """Return the end of a sentence that tells the user how to give this source a setting."""
         if self.kind == "counts":

@@ -34,11 +34,11 @@ class FileTable:
 
     @property
     def decimal_commas(self) -> bool:
-        """Whether `1,234` is nearer to one than to a thousand."""
+        """Whether the comma in `1,234` is a decimal comma."""
         return False
 
     def is_tidy(self) -> bool:
-        """Whether it is sure that no cell needs cleaning, but for spaces."""
+        """Whether the file's bytes show that no cell needs more cleaning than its spaces."""
         return False
 
     def open(self) -> None:
@@ -49,7 +49,7 @@ class FileTable:
         return 0, []
 
     def places(self, rows: list[int]) -> list[str]:
-        """Where rows of the view, counted from 1 and in rising order, stand in the file."""
+        """Return where rows of the view, counted from 1 and in rising order, stand in the file."""
         return [f"row {row}" for row in rows]
 
     def refuse_cut_cell(self, columns: dict[str, str]) -> None:

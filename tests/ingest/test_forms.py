@@ -59,7 +59,7 @@ def test_a_form_changes_nothing(tmp_path, form):
     assert logs.summary["events"]["skipped"] == {}
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-16-le", "cp1252"])
 def test_an_encoding_is_set_and_never_guessed(tmp_path, encoding):
     user = "café" if encoding == "cp1252" else "髙橋"
     files = {"events.csv": LOG.replace("u2", user).encode(encoding)}
