@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 from okaeri.models.core.variant import ModelVariant
 from okaeri.tasks.evaluation.results import Evaluation, Plan
 from okaeri.tasks.runtime.servers import name_on
-from okaeri.tasks.tracking.metrics import overall_points
+from okaeri.tasks.tracking.metrics import Point, overall_points
 from okaeri.tasks.tracking.pages import Pages
 from okaeri.tasks.tracking.store import log_points, open_experiment, ui_url
 from okaeri.workspace import Workspace
@@ -22,13 +22,15 @@ def log_night(
     experiment = open_experiment(workspace, client, f"{name_on(workspace, 'mlflow')}-nights")
     day = plan.final.day
     step, noon = int(f"{day:%Y%m%d}"), int(datetime.combine(day, time(12), UTC).timestamp() * 1000)
-    run_ids = []
-    for score in evaluation.scores:
-        if score.model_variant.model == plan.default.model:
-            run_ids.append(run_id := _series(client, experiment, score.model_variant, plan.goal))
-            points = [one._replace(timestamp_ms=noon) for one in overall_points(score, step)]
-            log_points(client, run_id, {}, points)
-            client.set_terminated(run_id)
+    scores = [one for one in evaluation.scores if one.model_variant.model == plan.default.model]
+    run_ids = [_series(client, experiment, score.model_variant, plan.goal) for score in scores]
+    for run_id, score in zip(run_ids, scores, strict=True):
+        # Longer numbers widen the table under the chart, and push the last nights out of sight.
+        points = [
+            Point(point.name, round(point.value, 4), step, noon) for point in overall_points(score)
+        ]
+        log_points(client, run_id, {}, points)
+        client.set_terminated(run_id)
     ui = ui_url(workspace)
     return Pages(ui, experiment).plot(run_ids, PLOTTED) if ui else None
 

@@ -70,7 +70,7 @@ def test_one_link_plots_each_variant_on_each_night(two_nights, workspace, outcom
         assert {
             datetime.fromtimestamp(p.timestamp / 1000, UTC).date(): p.value for p in points
         } == {
-            night.as_of: score.metrics["mrr"]
+            night.as_of: round(score.metrics["mrr"], 4)
             for night in two_nights[1]
             for score in night.validation.evaluation.scores
             if score.model_variant == variant

@@ -1,21 +1,22 @@
 """In a real browser: sign in, compare the variants in MLflow, and read a run's verdict."""
 
-import re
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
 
+from okaeri.tasks.tracking import connect
 from tests.operations.helpers import AS_OF, DAY
 
 pytestmark = pytest.mark.ui
 
 VERSION = f"{AS_OF - 2 * DAY}.1"
-# What is drawn at the middle of an element is that element, so no box has scrolled it away.
-IS_IN_SIGHT = """element => {
+# The texts that are drawn across the screen at an element's height, from left to right.
+TEXTS_IN_LINE = """element => {
     const box = element.getBoundingClientRect();
-    return element.contains(document.elementFromPoint(box.x + 5, box.y + box.height / 2));
+    const at = x => document.elementFromPoint(x, box.y + box.height / 2)?.innerText.trim();
+    return [box.x + 5, 700, 1100].map(at);
 }"""
 
 
@@ -46,21 +47,24 @@ def test_a_ui_opens_only_with_the_password(server, site, open_page, page):
     assert page.goto(site[1][server]).status == 200
 
 
-def test_compare_shows_the_main_metrics_without_scrolling(run_page, expect, photograph):
+def test_compare_shows_the_main_metrics_without_scrolling(site, run_page, expect, photograph):
     page = run_page
     follow(page, "Compare neural")
     for text in ("Comparing 2 Runs", f"with-search {VERSION}", f"without-search {VERSION}"):
         expect(page.get_by_text(text).first).to_be_visible()
     for section in ("Visualizations", "Parameters", "Artifacts", "Tags"):
         page.get_by_role("button", name=section).click()
-    page.set_viewport_size({"width": 1280, "height": 960})
-    page.get_by_text("Comparing 2 Runs").scroll_into_view_if_needed()
+    page.set_viewport_size({"width": 1280, "height": 1060})
+    page.wait_for_timeout(2_000)  # The sections close gradually.
+    client, experiment = connect(site[0])
+    logged = [
+        client.search_runs([experiment], f"run_name = 'neural:{variant} {VERSION}'")[0].data.metrics
+        for variant in ("with-search", "without-search")
+    ]
     for metric in ("mrr", "recall_at_1", "recall_at_5", "recall_at_20"):
-        label = page.get_by_role("table").get_by_role("link", name=metric, exact=True)
-        page.wait_for_function(IS_IN_SIGHT, arg=label.element_handle())
-        expect(
-            page.get_by_role("row").filter(has=page.get_by_role("link", name=metric, exact=True))
-        ).to_contain_text(re.compile(r"0\.\d+"))
+        label, *values = page.get_by_role("link", name=metric, exact=True).evaluate(TEXTS_IN_LINE)
+        assert label == metric
+        assert list(map(float, values)) == pytest.approx([one[metric] for one in logged], abs=1e-3)
     photograph(page, "mlflow-comparison")
 
 
@@ -69,9 +73,10 @@ def test_a_run_gives_its_verdict_its_report_and_the_chart_across_nights(run_page
     expect(page.get_by_text(verdict).first).to_be_visible()
     overview = page.url
     follow(page, "Across nights")
+    for metric in ("mrr", "recall_at_5"):
+        expect(page.get_by_role("heading", name=metric, exact=True)).to_be_visible()
     for variant in ("with-search", "without-search"):
-        for metric in ("mrr", "recall_at_5"):
-            expect(page.get_by_text(f"blend:{variant} ({metric})")).to_be_visible()
+        expect(page.get_by_role("link", name=f"blend:{variant}")).to_have_count(2)
     page.goto(overview)
     follow(page, "Report")
     expect(page.frame_locator("iframe").get_by_text(verdict).first).to_be_visible()
