@@ -1,9 +1,7 @@
 """The two files that an A/B test fills: who was exposed, and who logged in on which cookie."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
 from okaeri.serving.ab_test import ABTest, Arm
@@ -39,12 +37,6 @@ class Exposures(VisitorStore):
                 "exposures.first_at then excluded.first_at else exposures.first_at end",
                 [(user_id, str(timestamp)) for user_id, timestamp in exposures],
             )
-
-    def record_all(self, exposures: Iterable[tuple[str, datetime]]) -> None:
-        exposures = iter(exposures)
-        with closing(self):
-            while some := list(islice(exposures, 2_000)):
-                self.record(some)
 
     def first_at(self, user_id: str) -> str | None:
         found = self.select("select first_at from exposures where user_id = ?", user_id)

@@ -1,6 +1,6 @@
--- One row for each cookie that has exactly one login, with that login.
-select anonymous_id, min(user_id) as user_id
-from links
-where timestamp < $before
-group by anonymous_id
-having count(distinct user_id) = 1
+-- One row for each cookie that had exactly one login before $before, with that login.
+with first_links as (
+    select anonymous_id, user_id, min(timestamp) as timestamp from links group by all
+)
+
+from people('first_links', $before)

@@ -6,11 +6,12 @@ import secrets
 from typing import NamedTuple
 
 from okaeri.errors import InputError
-from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
-from okaeri.models.storage.version import Manifest, read_manifest
+from okaeri.models.storage.version import read_manifest
 from okaeri.serving.ab_test import ABTest, all_tests, editing_tests
+from okaeri.serving.placements import placement_kinds
 from okaeri.serving.release_state import serving_version
 from okaeri.sql import connect
+from okaeri.tasks.ab.design import design_test
 from okaeri.tasks.ab.measure import estimate_power
 from okaeri.tasks.ab.statistics import detectable_lift
 from okaeri.tasks.ingest import ingest
@@ -28,11 +29,6 @@ class Started(NamedTuple):
     """None when they are too few to detect anything."""
 
 
-class _Arm(NamedTuple):
-    model_variant: ModelVariant | None
-    placement: str | None = None
-
-
 def start(
     workspace: Workspace,
     control: str | None = None,
@@ -48,19 +44,8 @@ def start(
     version = serving_version(workspace)
     if version is None:
         raise InputError("There is no version to test yet. Run `okaeri train` to make one.")
-    manifest, placements = read_manifest(workspace.versions / version), ["for-you"]
-    if placement is not None and placement not in placements:
-        raise InputError(f"There is no placement {placement}. Use one of {', '.join(placements)}.")
-    first, second = _arms(manifest, placements, control, treatment)
-    if placement is None and (first.placement or second.placement):
-        if first.placement is None:
-            raise InputError(
-                f"Say whose requests {second.placement} is to answer, as in "
-                f"`okaeri ab start --placement for-you --treatment {second.placement}`."
-            )
-        placement = first.placement
-    if second.placement and control is None:
-        first = _Arm(None, placement)
+    manifest = read_manifest(workspace.versions / version)
+    design = design_test(manifest, placement_kinds(workspace), control, treatment, placement)
 
     logs = ingest(workspace)
     with connect(workspace) as db:
@@ -69,11 +54,7 @@ def start(
         _refuse_if_running(workspace, tests)
         test = ABTest(
             number=len(tests) + 1,
-            control=first.model_variant,
-            treatment=second.model_variant,
-            placement=placement,
-            control_placement=first.placement,
-            treatment_placement=second.placement,
+            **design._asdict(),
             share=share,
             salt=secrets.token_hex(8),
             primary=primary,
@@ -99,34 +80,3 @@ def _refuse_if_running(workspace: Workspace, tests: list[ABTest]) -> None:
             f"A/B test {tests[-1].number} runs until {tests[-1].end:%Y-%m-%d %H:%M}. "
             "End it with `okaeri ab stop` before you start another."
         )
-
-
-def _arms(
-    manifest: Manifest, placements: list[str], control: str | None, treatment: str | None
-) -> tuple[_Arm, _Arm]:
-    if control is None and treatment is None:
-        model = manifest.default.model
-        if ModelVariant(model, WITH_SEARCH) not in manifest.model_variants:
-            raise InputError(
-                f"{model} has no variant with search to test. Name the arms, as in "
-                f"`okaeri ab start --control none --treatment {manifest.default}`."
-            )
-        return _Arm(ModelVariant(model, WITHOUT_SEARCH)), _Arm(ModelVariant(model, WITH_SEARCH))
-    return _arm(manifest, placements, control), _arm(manifest, placements, treatment)
-
-
-def _arm(manifest: Manifest, placements: list[str], name: str | None) -> _Arm:
-    if name is None:
-        return _Arm(manifest.default)
-    if name == "none":
-        return _Arm(None)
-    for model_variant in manifest.model_variants:
-        if name in (model_variant.model, ":".join(model_variant)):
-            return _Arm(model_variant)
-    if name in placements:
-        return _Arm(None, name)
-    raise InputError(
-        f"There is no {name}. An arm is a model of the serving version "
-        f"({', '.join(map(str, manifest.model_variants))}), a placement "
-        f"({', '.join(placements)}), or none."
-    )

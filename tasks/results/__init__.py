@@ -7,6 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 from pydantic import BaseModel
 
+from okaeri.serving.event_store import EventStore
 from okaeri.serving.recorded_lists import ID_PATTERN, RecordedLists
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
@@ -70,14 +71,15 @@ def placement_results(workspace: Workspace, days: int = 30) -> Results:
 def _by_day(workspace: Workspace, start: datetime) -> list[DayResult]:
     with (
         closing(RecordedLists(workspace)) as lists,
+        closing(EventStore(workspace)) as posted,
         connect(workspace) as db,
     ):
         if not lists.exists():
             return []
         served = db.connection.from_arrow(lists.stream("timestamp >= ?", str(start)))
         served.project("* replace (timestamp::timestamp as timestamp)").create("lists")
+        db.connection.from_arrow(posted.table(start)).create("posted")
         logs = ingest(workspace)
-        db.read(*logs.events).limit(0).create("posted")
         create_people(db, logs, before=datetime.max, also=["lists", "posted"])
         db.create("results/outcomes", events=logs.events, start=start, id_pattern=ID_PATTERN)
         db.create("results/credited", window_days=WINDOW_DAYS)

@@ -127,6 +127,7 @@ def test_revenue_is_net_and_counts_an_order_once_even_without_items(tmp_path):
     order = {"order_id": "o1", "quantity": 3, "price": 10.0}
     events = [
         event(A, "01 11:00", "conversion", **order),
+        event(A, "02 11:00", "conversion", **order),  # sent again
         event(A, "03 11:00", "return", order_id="o1"),
         event(B, "01 11:00", "conversion", None, order_id="o2", price=40.0),
         event(C, "01 11:00", "return", price=99.0),  # of something bought before the test
