@@ -1,4 +1,4 @@
-"""`okaeri demo`"""
+"""The command `okaeri demo`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import logging
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+SERVED_DAYS = 7
 SIMULATED = "The shop is simulated: its figures show how Okaeri works, not how well."
+_HIDDEN_COLUMNS = ["request_id", "user_id", "placement", "recommendation_id", "because"]
 
 
 @app.command()
@@ -41,7 +45,7 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Simulate a bookshop with a search log, train on it, and compare the models.
+    """Simulate a bookshop with a search log, train on it, and show its lists.
 
     The workspace is ./okaeri-demo unless -C names another. Running it again starts afresh.
 
@@ -60,47 +64,87 @@ def demo(
     if ab:
         _play_test(workspace, shop, days)
     else:
-        _train(workspace, shop)
+        _train_and_serve(workspace, shop)
+        _show_lists(workspace, shop)
 
     okaeri = f"okaeri -C {printable(shlex.quote(str(folder)))}"
     print(f"\n{SIMULATED} Try next:")
     if not shutil.which("okaeri"):
         print(f"  source {printable(shlex.quote(sys.prefix))}/bin/activate")
     print(f"  {okaeri} recommend --user {shop.regular()}")
-    print(f"  {okaeri} up    (the Prefect and MLflow UIs, the schedule and the HTTP service)")
-    print(f"  {okaeri} ab report" if ab else f"  {okaeri} demo --ab    (plays an A/B test)")
+    print(f"  {okaeri} results")
+    print(f"  {okaeri} up    (the console, the HTTP service, the schedule, Prefect and MLflow)")
+    print(f"  {okaeri} ab report" if ab else f"  {okaeri} demo --ab    (plays a whole A/B test)")
     print("  okaeri -C site init --events YOUR_LOG.csv")
 
 
-def _train(workspace: Workspace, shop: Bookshop) -> None:
+def _train_and_serve(workspace: Workspace, shop: Bookshop) -> None:
+    """Serve the last week from a quick model of a week ago, and then train today's version."""
+    from okaeri.app.demo import traffic
+    from okaeri.app.demo.site import Rewound
     from okaeri.app.training import print_outcome, training
+    from okaeri.serving.placements import placements_file
+    from okaeri.tasks.ab.control import start
+
+    first_day = shop.today - timedelta(SERVED_DAYS)
+    placements_file(workspace).write_text(traffic.PLACEMENTS, "utf-8")
+    with training(workspace) as train:
+        progress(f"Serving the last {SERVED_DAYS} days from a quick model of {first_day}")
+        with _without_steps():
+            train(first_day, ["revisit"])
+        then = Rewound.to(workspace, first_day)
+        start(then, treatment="product-page-varied", placement="product-page")
+        progress(f"Recorded {traffic.serve_past_visits(workspace, first_day):,} lists")
+        print_outcome(train())
+
+
+def _show_lists(workspace: Workspace, shop: Bookshop) -> None:
+    from okaeri.app.demo import traffic
     from okaeri.models.core.request import Request
     from okaeri.serving.export import Export
     from okaeri.serving.service import RecommendationService
 
-    with training(workspace) as train:
-        print_outcome(train())
-    export = Export(RecommendationService(workspace), None, None)
-    newcomer, topic = shop.newcomer()
-    for user_id, who in (
-        (shop.regular(), "a regular"),
-        (newcomer, f"who has never been to the shop, but searches elsewhere for {topic!r}"),
-    ):
-        print(f"\nFor {user_id}, {who}:")
-        tables = export.of_requests([Request(user_id=user_id, k=5)])
-        print_lists(export, tables, without=["request_id", "user_id"])
+    service = RecommendationService(workspace)
+
+    def show(heading: str, k: int = traffic.SLOTS, **request: Any) -> None:
+        print(f"\n{heading}:")
+        export = Export(service, None, None)
+        tables = export.of_requests([Request(k=k, **request)])
+        print_lists(export, tables, without=_HIDDEN_COLUMNS)
+
+    regular, (newcomer, topic), book = shop.regular(), shop.newcomer(), shop.books.bestseller()
+    [title] = service.current().models.titles([book])
+    show(f"The home page of {regular}, a regular", placement="home", user_id=regular)
+    show(
+        f"The home page of {newcomer}, a new visitor who searches elsewhere for {topic!r}",
+        placement="home",
+        user_id=newcomer,
+    )
+    show(f"The product page of {title}", placement="product-page", item_id=book)
+    show(f"A cart that holds {title}", placement="cart", cart=[book])
+
+    traffic.list_new_book(workspace)
+    show(
+        f"Trending, just after the new book {traffic.NEW_BOOK['title']} is listed",
+        3,
+        placement="trending",
+    )
+    views, readers = traffic.post_last_hour(workspace, shop)
+    show(
+        f"Trending, after the shop posts {views:,} views and {readers} visitors open the new book",
+        3,
+        placement="trending",
+    )
 
 
 def _play_test(workspace: Workspace, shop: Bookshop, days: int) -> None:
-    from okaeri.app.demo.site import Rewound, play_day
+    from okaeri.app.demo.site import Rewound
+    from okaeri.app.demo.traffic import play_day
     from okaeri.app.training import training
     from okaeri.tasks.ab.control import start
     from okaeri.tasks.ab.report import make_report
 
-    with training(workspace) as train:
-        # A line for each day is enough.
-        for handler in logging.getLogger("okaeri").handlers:
-            handler.setLevel(logging.WARNING)
+    with training(workspace) as train, _without_steps():
         for day in range(days):
             progress(f"Day {day + 1} of {days}: training on all before {shop.today}")
             # The paper's test: the network with search against the network without.
@@ -110,3 +154,18 @@ def _play_test(workspace: Workspace, shop: Bookshop, days: int) -> None:
             play_day(workspace, shop)
         progress(train(shop.today, ["neural"]).verdict())
     print_report(workspace, make_report(workspace))
+
+
+@contextmanager
+def _without_steps() -> Iterator[None]:
+    """Keep the steps of training off the terminal."""
+    handlers = logging.getLogger("okaeri").handlers
+    for handler in handlers:
+        handler.addFilter(_is_warning)
+    yield
+    for handler in handlers:
+        handler.removeFilter(_is_warning)
+
+
+def _is_warning(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING

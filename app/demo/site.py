@@ -1,4 +1,4 @@
-"""The demo's workspace, and the simulated shop's part in an A/B test."""
+"""Creates the demo's workspace."""
 
 from __future__ import annotations
 
@@ -10,17 +10,13 @@ from typing import Any
 from okaeri.app.demo.shop import Bookshop, simulate
 from okaeri.errors import InputError
 from okaeri.files import remove
-from okaeri.models.core.request import Request
-from okaeri.serving.export import Export
-from okaeri.serving.service import RecommendationService
 from okaeri.tasks.ingest.setup import create_workspace
 from okaeri.tasks.runtime.servers import running_urls
 from okaeri.workspace import DEMO_MARK, SETTINGS_FILE, Workspace
 
 LOGS = "simulated"
-WIDGET_SLOTS = 5
 _SOURCES = {"events": "events", "searches": "searches", "items": "items.csv", "users": "users.csv"}
-_REMADE = (LOGS, "versions", "reports", "mlflow", "live", "ab")
+_REMADE = (LOGS, "versions", "reports", "mlflow", "live", "ab", "placements.toml")
 
 
 @dataclass(frozen=True)
@@ -53,29 +49,8 @@ def set_up(folder: Path, until: date, size: float) -> tuple[Workspace, Bookshop]
     return create_workspace(folder, **sources, **chosen), shop
 
 
-def play_day(workspace: Workspace, shop: Bookshop) -> None:
-    """Greet each of a day's visitors with their arm's list, and export what they then do."""
-    export = Export(
-        RecommendationService(Rewound.to(workspace, shop.today, time.max)), None, None, record=True
-    )
-
-    def widget(user_ids: list[str], timestamps: list[datetime]) -> list[list[str]]:
-        lists: dict[str, list[str]] = {user_id: [] for user_id in user_ids}
-        requests = (
-            Request(user_id=user_id, timestamp=timestamp, k=WIDGET_SLOTS)
-            for user_id, timestamp in zip(user_ids, timestamps, strict=True)
-        )
-        for table in export.of_requests(requests):
-            for row in table.to_pylist():
-                lists[row["user_id"]].append(row["item_id"])
-        return list(lists.values())
-
-    shop.export(workspace.root / LOGS, widget=widget)
-    export.record()
-
-
 def _claim(folder: Path) -> None:
-    """Only an empty folder is taken, or a demo that has not been turned to real logs."""
+    """Mark the folder as a demo. It must be empty, or a demo that still reads simulated logs."""
     elsewhere = "Give the demo a new folder, as in `okaeri -C new-folder demo`."
     if (
         folder.exists()
@@ -86,8 +61,8 @@ def _claim(folder: Path) -> None:
     if (folder / SETTINGS_FILE).exists():
         workspace = Workspace.open(folder)
         for kind, name in _SOURCES.items():
-            source = getattr(workspace.settings, kind)
-            if source and workspace.root / source.path != workspace.root / LOGS / name:
+            paths = {workspace.root / (one.path or "") for one in workspace.settings.sources(kind)}
+            if paths - {workspace.root / LOGS / name}:
                 raise InputError(f"{folder} now reads {kind} that are not the demo's. {elsewhere}")
         if running_urls(workspace):
             raise InputError(f"`okaeri up` is running in {folder}. Stop it first. {elsewhere}")

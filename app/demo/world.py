@@ -17,6 +17,7 @@ Reals = NDArray[np.float64]
 TOPICS = [(genre, *names) for genre, topics in GENRES.items() for names in topics]
 VOLUMES = 5
 """Each author has written one series of this many books."""
+_NEVER = 10_000
 SUPPLY_IDS = [f"s{number}" for number in range(1, len(SUPPLIES) + 1)]
 
 
@@ -43,11 +44,17 @@ class Books:
             appeal=random.lognormal(0, 0.9, count),
             price=random.integers(4, 25, count) * 100,
             listed_from=np.where(fate < 0.2, random.integers(0, days, count), -365),
-            listed_until=np.where(fate > 0.95, random.integers(1, days, count), 10_000),
+            listed_until=np.where(fate > 0.95, random.integers(1, days, count), _NEVER),
         )
 
     def on_sale(self, day: int) -> NDArray[np.bool_]:
         return (self.listed_from <= day) & (day < self.listed_until)
+
+    def bestseller(self) -> str:
+        """The id of the most appealing first volume whose series is always on sale."""
+        always = (self.listed_from < 0) & (self.listed_until == _NEVER)
+        appeal = self.appeal[::VOLUMES] * always.reshape(-1, VOLUMES).all(axis=1)
+        return str(self.ids[VOLUMES * appeal.argmax()])
 
     def draw(self, topics: Integers, day: int, random: np.random.Generator) -> Integers:
         """For each topic, a book on sale that day, by its appeal."""
@@ -74,7 +81,7 @@ class Books:
                 "price": self.price,
                 "listed_from": start + self.listed_from,
                 "listed_until": pd.Series(start + self.listed_until - 1).where(
-                    self.listed_until < 10_000
+                    self.listed_until < _NEVER
                 ),
             }
         )

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from okaeri.app.demo import Bookshop
-from okaeri.app.demo.site import Rewound, play_day, set_up
+from okaeri.app.demo.site import Rewound, set_up
+from okaeri.app.demo.traffic import play_day
 from okaeri.errors import InputError
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.report import make_report
