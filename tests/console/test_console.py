@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tarfile
 from contextlib import contextmanager
 from html import unescape
 
@@ -12,10 +13,11 @@ from okaeri.models.registry import PLACEMENTS
 from okaeri.tasks.ab import control
 from okaeri.tasks.ab.report import make_report
 from okaeri.tasks.results import placement_results
-from okaeri.workspace import USER
+from okaeri.workspace import USER, Workspace
 from tests.console.shop import PICTURE, buy_from_a_list, hard_shop
 from tests.report.records import JAPANESE, MARKUP
 from tests.service.helpers import write_settled
+from tests.upgrade.test_format_1 import ARCHIVE
 
 PAGES = ["/", "/console/explore", "/console/results", "/console/reports/v1"]
 
@@ -214,3 +216,13 @@ with TestClient(create_app(shop), base_url="http://localhost") as client:
 assert not {{"prefect", "mlflow", "torch"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program, shop.root], check=True)
+
+
+def test_explore_opens_on_a_version_of_the_first_release(tmp_path):
+    with tarfile.open(ARCHIVE) as tar:
+        tar.extractall(tmp_path, filter="data")
+    with signed_in(Workspace.open(tmp_path / "bookshop")) as client:
+        assert "held after a rollback" in client.get("/").text
+        page = client.get("/console/explore").text
+    assert "bought" in words(section(page, "History"))
+    assert len(listed(page, "similar")) == 5
