@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from okaeri.app.terminal import open_workspace, print_table, printable, progress
-from okaeri.errors import InputError, explain
+from okaeri.errors import InputError, explain, without_secrets
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -53,7 +53,12 @@ def recommend(
         str | None, typer.Option(metavar="V", help="A variant other than the model's default.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="F", help="Write a .csv, .parquet or .jsonl file.")
+        str | None,
+        typer.Option(metavar="F", help="A .csv, .parquet or .jsonl file, or a URL, to write to."),
+    ] = None,
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With a postgresql:// --out: the table to replace."),
     ] = None,
     record: Annotated[
         bool, typer.Option("--record", help="Count these lists in the results and the A/B test.")
@@ -75,6 +80,8 @@ def recommend(
             "Say whom to recommend for, with one of --user, --all and --requests, "
             "or ask for a guest's list with --placement or --item."
         )
+    if table and not out:
+        raise InputError("--table needs an --out that begins with postgresql://.")
 
     from okaeri.models.core.request import parse_request
     from okaeri.serving.export import Export
@@ -82,7 +89,9 @@ def recommend(
     from okaeri.tasks.ingest import is_source
 
     workspace = open_workspace(context)
-    if out and (is_source(workspace, out) or (requests and out.resolve() == requests.resolve())):
+    if out and (
+        is_source(workspace, out) or (requests and Path(out).resolve() == requests.resolve())
+    ):
         raise InputError(f"{out} is a file that Okaeri reads. Name another with --out.")
     given = {"user_id": user, "k": k, "placement": placement, "item_id": item}
     template = parse_request({name: value for name, value in given.items() if value is not None})
@@ -97,8 +106,9 @@ def recommend(
     if out:
         from okaeri.tasks.runtime.output import write_rows
 
-        rows = write_rows(_with_progress(tables), out)
-        progress(f"Wrote {rows:,} rows from version {export.snapshot.version} to {out}.")
+        rows = write_rows(_with_progress(tables), out, table)
+        version = export.snapshot.version
+        progress(f"Wrote {rows:,} rows from version {version} to {without_secrets(out)}.")
     else:
         hidden = {"request_id": not requests, "user_id": not audiences, "placement": True}
         hidden["recommendation_id"] = not record

@@ -156,6 +156,7 @@ def test_the_command_prints_titles(run):
         (["recommend"], [{"user_id": "u1", "where": {"colour": "red"}}], "line 1: where.colour"),
         (["recommend", "--all", "--placement", "similar"], None, "item_id"),
         (["recommend", "--item", "b1", "--columns", "colour"], None, "no attribute 'colour'"),
+        (["recommend", "--all", "--table", "lists"], None, "postgresql://"),
         (["ab", "start", "--share", 20], None, "a fraction"),
         (["ab", "start", "--control", "neural:best"], None, "no neural:best"),
         (["ab", "stop"], None, "No A/B test"),
