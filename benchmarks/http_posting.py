@@ -25,11 +25,12 @@ from okaeri.serving.visitor_store import in_batches
 from okaeri.workspace import Workspace
 
 EVENTS_A_SECOND = 1_000
+POSTERS = 10
 VISITORS = 1_000_000
 
 
 def post_steadily(url: str, item_ids: list[str], seconds: int, events_a_post: int) -> float:
-    """Post at the set rate, and return the rate that was reached."""
+    """Post one poster's share of the set rate, and return the rate that was reached."""
     started, posted = time.monotonic(), 0
     with httpx.Client(trust_env=False, timeout=30) as client:
         while time.monotonic() - started < seconds:
@@ -39,7 +40,7 @@ def post_steadily(url: str, item_ids: list[str], seconds: int, events_a_post: in
             ]
             client.post(f"{url}/v1/events", json={"events": events}).raise_for_status()
             posted += events_a_post
-            time.sleep(max(0, started + posted / EVENTS_A_SECOND - time.monotonic()))
+            time.sleep(max(0, started + posted * POSTERS / EVENTS_A_SECOND - time.monotonic()))
     return posted / (time.monotonic() - started)
 
 
@@ -74,18 +75,18 @@ def main() -> None:
     bodies = [json.dumps(json.loads(body) | {"timestamp": None}) for body in bodies]
     random.seed(0)
 
-    with scratch_copy(options.workspace) as workspace, ThreadPoolExecutor() as pool:
+    with scratch_copy(options.workspace) as workspace, ThreadPoolExecutor(POSTERS) as pool:
         item_ids = RecommendationService(workspace).current().models.catalogue.ids.to_pylist()
         with listening(serve_command(workspace)) as (url, _):
             wrk(f"{url}/v1/recommend", bodies, 2)
             quiet = wrk(f"{url}/v1/recommend", bodies, options.seconds)
-            posts = pool.submit(
-                post_steadily, url, item_ids, options.seconds, options.events_a_post
-            )
+            task = post_steadily, url, item_ids, options.seconds, options.events_a_post
+            posters = [pool.submit(*task) for _ in range(POSTERS)]
             busy = wrk(f"{url}/v1/recommend", bodies, options.seconds)
+            posted = sum(poster.result() for poster in posters)
             print(
                 f"{quiet['rate']:,.0f} requests a second with no posts, and {busy['rate']:,.0f} "
-                f"beside {posts.result():,.0f} events a second: {busy['rate'] / quiet['rate']:.2f}"
+                f"beside {posted:,.0f} events a second: {busy['rate'] / quiet['rate']:.2f}"
                 f" of the rate, {quiet['failed'] + busy['failed']:.0f} failed"
             )
         if options.stored:

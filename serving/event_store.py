@@ -14,11 +14,12 @@ from okaeri.models.core.live import SEARCH
 from okaeri.models.core.request import MAX_LIST
 from okaeri.models.core.state import MOST_SEARCHES, microseconds
 from okaeri.serving.posting import Posting, Row, rows_of
-from okaeri.serving.sqlite import Store
+from okaeri.serving.sqlite import Store, insert_rows
 from okaeri.workspace import Workspace
 
 MOST_COOKIES = 10
 """How many of a login's newest cookies count."""
+_ROWS_A_READ = 20_000
 
 _SCHEMA = """
     create table posted (
@@ -61,15 +62,15 @@ _FROM_FORMAT_1 = f"""
     drop table old"""
 
 _COLUMNS = ", ".join(Row._fields)
-_VALUE = {name: f"?{number}" for number, name in enumerate(Row._fields, 1)}
-# `insert or ignore` would use up an id for a repeat, and the live counts go by ids.
+# `or ignore` alone would use up an id for each repeat, and the live counts go by ids.
 _INSERT = f"""
-    insert into posted ({_COLUMNS}) select {", ".join(_VALUE.values())} where not exists (
+    with sent ({_COLUMNS}) as ({{rows}})
+    insert or ignore into posted ({_COLUMNS}) select * from sent where not exists (
         select 1 from posted indexed by once
-        where user_id = {_VALUE["user_id"]} and kind = {_VALUE["kind"]} and once = {_VALUE["once"]}
+        where user_id = sent.user_id and kind = sent.kind and once = sent.once
     )"""
 _LINK = """
-    insert into links values (?, ?, ?, ?) on conflict do update
+    insert into links {rows} on conflict do update
     set timestamp = excluded.timestamp where excluded.timestamp < timestamp"""
 
 # An export may lack an order for good, and to apply a purchase or a return twice does no harm.
@@ -110,8 +111,8 @@ class EventStore(Store):
     def add(self, rows: list[Row]) -> None:
         """Store the rows. They are on disk when this returns."""
         with self.transaction(write=True) as connection:
-            connection.executemany(_INSERT, rows)
-            connection.executemany(_LINK, links_in(rows))
+            insert_rows(connection, _INSERT, rows)
+            insert_rows(connection, _LINK, links_in(rows))
 
     def user_ids(self, since: date) -> list[str]:
         """The visitors who have a link, a purchase, a return, or any row from `since` on."""
@@ -218,14 +219,16 @@ class Reader:
         """A number that changes whenever people are erased, because that rebuilds the file."""
         return self._execute("pragma schema_version").fetchone()[0]
 
-    def activity(self, after_id: int, events_from: int, searches_from: int) -> Iterator[pa.Table]:
-        """Everybody's rows that arrived after this one, in their order of arrival."""
+    def activity(self, ids: range, events_from: int, searches_from: int) -> Iterator[pa.Table]:
+        """Everybody's rows with these ids, in their order of arrival."""
+        # Whole columns come as one row, since fetching waits for the GIL after each row.
         query = f"""
-            select {", ".join(_ACTIVITY.names)} from posted
-            where id > ? and timestamp >= iif(kind = '{SEARCH}', ?, ?) order by id"""
-        cursor = self._execute(query, (after_id, searches_from, events_from))
-        while rows := cursor.fetchmany(50_000):
-            yield pa.table(list(zip(*rows, strict=True)), schema=_ACTIVITY)
+            select {", ".join(f"json_group_array({name})" for name in _ACTIVITY.names)} from posted
+            where id between ? and ? and +timestamp >= iif(kind = '{SEARCH}', ?, ?)"""
+        for start in ids[::_ROWS_A_READ]:
+            last = min(start + _ROWS_A_READ, ids.stop) - 1
+            columns = self._execute(query, (start, last, searches_from, events_from)).fetchone()
+            yield pa.table(list(map(json.loads, columns)), schema=_ACTIVITY)
 
     def _linked(self, query: str, *values: object) -> list[str]:
         return [found for (found,) in self._execute(query, values)] if self._has_links else []

@@ -49,8 +49,8 @@ class LiveFeed:
 
     def _advanced(self, progress: _Progress, posted: Reader) -> _Progress:
         if (newest := posted.newest_id()) > progress.last_id:
-            after = max(progress.last_id, first_row(newest) - 1)
-            for rows in posted.activity(after, *self._unexported_from):
+            ids = range(max(progress.last_id + 1, first_row(newest)), newest + 1)
+            for rows in posted.activity(ids, *self._unexported_from):
                 progress.counts.add(rows)
             progress.last_id = newest
         return progress

@@ -1,14 +1,30 @@
 """SQLite files that several processes write at once."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
 from okaeri.errors import OkaeriError
 from okaeri.models.core.request import clean_id
+
+_ROWS_A_STATEMENT = 1_000
+
+
+def insert_rows(
+    connection: sqlite3.Connection, query: str, rows: Sequence[Sequence[object]]
+) -> None:
+    """Run a query in which `{rows}` stands for a `values` clause.
+
+    `executemany` would wait for the GIL after each row, which takes long beside a busy event loop.
+    """
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        connection.execute(query.format(rows=f"values {values}"), list(chain.from_iterable(some)))
 
 
 class Store:
@@ -61,7 +77,11 @@ class Store:
             with FileLock(self.file.with_suffix(".lock")):
                 self._create()
             self._connection = sqlite3.connect(
-                self.file, self._patience, isolation_level=None, check_same_thread=False
+                self.file,
+                self._patience,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=16,
             )
             self._connection.execute(f"pragma synchronous = {self.synchronous}")
             self._connection.execute("pragma secure_delete = on")

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import datetime, timedelta
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from okaeri import Recommender, Request
@@ -183,6 +184,15 @@ def test_todays_exported_rows_count_once_even_if_they_were_posted(shop, client):
         assert Reader(connection).newest_id() == 3
     assert items_of(shop) == ["b1", "b2"]
     assert len(EventStore(shop).table(AS_OF).read_all()) == 1
+
+
+def test_rows_are_read_in_bulk_as_they_were_posted(shop, client, monkeypatch):
+    monkeypatch.setattr("okaeri.serving.event_store._ROWS_A_READ", 7)
+    items = ['a"b', "本\\", "x\0y", "{rows}", "[1]", *(f"i{n}" for n in range(995))]
+    tell(client, [{"item_id": item} for item in items], [{"query": "q"}])
+    with EventStore(shop).transaction() as connection:
+        rows = pa.concat_tables(Reader(connection).activity(range(1, 1002), 0, 0))
+    assert rows["item_id"].to_pylist() == [*items, None]
 
 
 def test_posted_events_are_kept_for_their_days_and_no_longer(shop, client):
