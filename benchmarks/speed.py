@@ -20,19 +20,18 @@ from okaeri import Recommender
 PEERS = Path(__file__).parent / "peers"
 STEPS = (sys.executable, "-m", "benchmarks.steps")
 SMALL, LARGE = 300_000, 10_000_000
-PINNED = ('revisit.frequency = "views"', 'revisit.recency = "days"')
 
 
 def row(work: str, ours: list[float], beside: str, theirs: list[float]) -> None:
     """Medians, with the least and the most. A ratio is of two runs that followed one another."""
 
-    def parallel_map(values: list[float], form: str, unit: str) -> str:
+    def with_range(values: list[float], form: str, unit: str) -> str:
         extremes = f" ({min(values):{form}}–{max(values):{form}})" if values[1:] else ""
         return f"{median(values):{form}}{unit}{extremes}"
 
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-    cells = [work, parallel_map(ours, ".3g", " s"), beside, parallel_map(theirs, ".3g", " s")]
-    print("|", " | ".join([*cells, parallel_map(ratios, ".2g", "×")]), "|", flush=True)
+    cells = [work, with_range(ours, ".3g", " s"), beside, with_range(theirs, ".3g", " s")]
+    print("|", " | ".join([*cells, with_range(ratios, ".2g", "×")]), "|", flush=True)
 
 
 @dataclass
@@ -62,21 +61,17 @@ class Bench:
             row(f"`okaeri {command}`", ours, "`import duckdb, pydantic`", bare)
 
     def large(self) -> None:
-        log, steps, commands, theirs = self.log(LARGE), [], [], []
+        log, commands, theirs = self.log(LARGE), [], []
         for _ in range(self.repeats):
-            steps.append(timed(*STEPS, "table", self.site("large", log, *PINNED)))
             theirs.append(timed(self.python, PEERS / "timed.py", "rfscorer", log))
             site = self.site("large", log)
             train = timed(*OKAERI, "-C", site, "train", "--models", "revisit")
             export = timed(*OKAERI, "-C", site, "recommend", "--all", "--out", site / "all.parquet")
             commands.append((train.seconds + export.seconds, max(train[1], export[1])))
         peer = f"rfscorer; {theirs[-1].gigabytes:.1f} GB", [cost.seconds for cost in theirs]
-        for work, costs in (
-            ("Read, fit the table on pinned axes, top 5; from Python", steps),
-            ("`train --models revisit`, `recommend --all`", commands),
-        ):
-            seconds, gigabytes = zip(*costs, strict=True)
-            row(f"{work}; 10 M events; {max(gigabytes):.1f} GB", list(seconds), *peer)
+        seconds, gigabytes = zip(*commands, strict=True)
+        work = f"`train --models revisit`, `recommend --all`; 10 M events; {max(gigabytes):.1f} GB"
+        row(work, list(seconds), *peer)
         large, small = (
             [timed(*OKAERI, "-C", where, "recommend", "--user", "user-7").seconds for _ in range(5)]
             for where in (site, self.small_site())
@@ -103,7 +98,7 @@ class Bench:
         fits, commands, theirs = [], [], []
         for seed in range(self.repeats):
             settings = "network", case.files["events"], f"seed = {seed}"
-            fits.append(float(run(*STEPS, "network", self.site(*settings))))
+            fits.append(float(run(*STEPS, self.site(*settings))))
             peer = [PEERS / "answer.py", "SASRec", case.folder, 7, seed, case.folder / "peer"]
             theirs.append(float(run(self.python, *peer).split()[-1]))
             train = timed(*OKAERI, "-C", self.site(*settings), "train", "--models", "neural")

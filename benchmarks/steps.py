@@ -1,6 +1,6 @@
 """One fit from Python, by the steps that the flow calls, for benchmarks/speed.py to time.
 
-python -m benchmarks.steps table|network WORKSPACE
+python -m benchmarks.steps WORKSPACE
 """
 
 import sys
@@ -25,20 +25,6 @@ def read(workspace: Workspace) -> Features:
     return make_features(workspace, logs, plan_run(workspace, logs).final)
 
 
-def table(workspace: Workspace) -> None:
-    """Read, fit the table, and list every user's top five. Timed from outside."""
-    features, model_variant = read(workspace), ModelVariant("revisit", "smoothed")
-    fitted = smooth_counts(workspace, count_revisits(features))
-    models = Recommender(
-        {"state": features.state_folder, "revisit": fitted}, [model_variant], model_variant
-    )
-    batches = models.user_batches(5, model_variant)
-    lists = parallel_map(
-        workspace, partial(models.recommend_users, k=5, model_variant=model_variant), batches
-    )
-    print(sum((answers.reason == Reason.SEEN).sum() for answers in lists))
-
-
 def network(workspace: Workspace) -> None:
     """Prints the seconds from the file to the trained network. Like a peer's, without imports."""
     import_module("okaeri.models.neural.network_training")
@@ -49,4 +35,4 @@ def network(workspace: Workspace) -> None:
 
 
 if __name__ == "__main__":
-    {"table": table, "network": network}[sys.argv[1]](Workspace.open(sys.argv[2]))
+    network(Workspace.open(sys.argv[1]))

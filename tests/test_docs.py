@@ -42,7 +42,8 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("text", examples("toml"))
 def test_settings_are_valid(text):
     settings = tomllib.loads(text)
-    settings["events"] = {"path": "events.csv"} | settings.get("events", {})
+    if not isinstance(settings.get("events"), list):
+        settings["events"] = {"path": "events.csv"} | settings.get("events", {})
     Settings.model_validate(settings)
 
 

@@ -1,6 +1,6 @@
 """The weights that a ranker starts from, and keeps where a log has little to teach.
 
-`python -m benchmarks.priors` derives them: each is the mean of what the public logs teach.
+`python -m benchmarks.priors` derives them: they are fitted to eight public logs together.
 """
 
 import json

@@ -1,6 +1,7 @@
 """The quadratic program that makes the revisit table monotone."""
 
 import warnings
+from contextlib import suppress
 
 import cvxpy as cp
 import numpy as np
@@ -10,6 +11,13 @@ from okaeri.errors import OkaeriError
 
 STEP = 1e-4
 """The least difference between neighbouring cells, so that they never tie."""
+
+# SCS does not converge where a few cells hold most of the samples. An interior-point method does.
+_SOLVERS = (
+    (cp.SCS, {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 2_000}),
+    (cp.CLARABEL, {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-12}),
+    (cp.CLARABEL, {"tol_gap_abs": 1e-8, "tol_gap_rel": 1e-8}),
+)
 
 
 def raw_rates(samples: NDArray[np.number], revisits: NDArray[np.number]) -> NDArray[np.float64]:
@@ -34,16 +42,17 @@ def smooth(
             constraints.append(direction * cp.diff(table, k=2, axis=axis) <= 0)
     misfit = cp.sum_squares(cp.multiply(weights, table - raw_rates(samples, revisits)))
     problem = cp.Problem(cp.Minimize(misfit), constraints)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(cp.SCS, eps_abs=1e-9, eps_rel=1e-9, max_iters=20_000)
-    if table.value is None or not np.isfinite(table.value).all():
-        raise OkaeriError(f"The revisit table could not be smoothed: SCS says {problem.status}.")
-    return _exactly_monotone(table.value)
+    for solver, options in _SOLVERS:
+        with warnings.catch_warnings(), suppress(cp.SolverError):
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            problem.solve(solver, **options)
+            if problem.status == cp.OPTIMAL:
+                return _exactly_monotone(np.asarray(table.value))
+    raise OkaeriError(f"The revisit table could not be smoothed: the solvers say {problem.status}.")
 
 
 def _exactly_monotone(table: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A solver meets constraints only within its tolerance, and the ranking needs them met."""
+    """The table with its constraints met exactly. A solver meets them only within a tolerance."""
     rows, columns = np.indices(table.shape, dtype=float)
     ramp = STEP * (rows + columns[:, ::-1])
     level = np.clip(table - ramp, 0, 1 - ramp.max())

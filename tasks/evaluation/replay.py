@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from sys import maxsize
 from typing import Any
 
 import numpy as np
@@ -64,20 +65,33 @@ class Replay:
 
 
 def replay_days(
+    workspace: Workspace, logs: Logs, cut: Cut, until: date, objectives: Sequence[str]
+) -> dict[str, Replay]:
+    """The held-out days as each objective's requests. The first objective must have some."""
+    replays = replay_objectives(workspace, logs, cut, until, [OBJECTIVES[n] for n in objectives])
+    if not (goal := replays[objectives[0]]).requests:
+        raise InputError(
+            f"{workspace.settings.source_names('events')}: {goal.objective.no_targets} from "
+            f"{cut.day} to {until}, so there is nothing to score the models on."
+        )
+    return replays
+
+
+def replay_objectives(
     workspace: Workspace,
     logs: Logs,
     cut: Cut,
     until: date,
-    objectives: Sequence[str],
-    requests_a_user: int = REQUESTS_A_USER,
+    objectives: Sequence[type[Objective]],
+    limited: bool = True,
 ) -> dict[str, Replay]:
-    """The held-out days as each objective's requests. The first objective must have some."""
+    """Each objective's replay. If `limited`, users are sampled, and none has many requests."""
     with open_past(workspace, logs, until, cut.ignored, linked_before=cut.day) as db:
         db.parameters.update(
             cut.model_dump(),
             crawler_events=CRAWLER_EVENTS,
-            most_users=MOST_USERS,
-            requests_a_user=requests_a_user,
+            most_users=MOST_USERS if limited else maxsize,
+            requests_a_user=REQUESTS_A_USER if limited else maxsize,
             longest_list=MAX_LIST,
             most_searches=MOST_SEARCHES,
         )
@@ -89,13 +103,7 @@ def replay_days(
             live.add(
                 db.run("replay/live_rows", search_kind=SEARCH, most_rows=ROWS_KEPT).to_arrow_table()
             )
-        replays = {name: _replay(db, OBJECTIVES[name], live) for name in objectives}
-    if not (goal := replays[objectives[0]]).requests:
-        raise InputError(
-            f"{workspace.settings.source_names('events')}: {goal.objective.no_targets} from "
-            f"{cut.day} to {until}, so there is nothing to score the models on."
-        )
-    return replays
+        return {objective.name: _replay(db, objective, live) for objective in objectives}
 
 
 def _replay(db: Database, objective: type[Objective], live: LiveCounts) -> Replay:

@@ -13,7 +13,7 @@ from okaeri.models.core.request import Request
 from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
 from okaeri.tasks.ingest import read_items
-from tests.models.helpers import listed
+from tests.models.helpers import batch_of, listed, profile_of
 from tests.sites import AS_OF
 
 every_variant = pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_filters_hold_for_requests_that_the_network_scores_in_a_later_block(
     recommender, requests, monkeypatch
 ):
     expected = recommender.recommend(requests, "neural").lists()
-    monkeypatch.setattr("okaeri.models.neural.item_index._REQUESTS_AT_ONCE", 3)
+    monkeypatch.setattr("okaeri.models.neural.item_index.REQUESTS_AT_ONCE", 3)
     asked = [
         request.model_copy(update={"k": 1, "exclude": [rows[0]["item_id"]]})
         for request, rows in zip(requests, expected, strict=True)
@@ -125,11 +125,7 @@ def test_filters_hold_and_leave_every_eligible_item(recommender, on_offer, regul
         return set(listed(recommender, Request(user_id=regular, k=1000, **filters), *model_variant))
 
     everything, genre = set(on_offer.index), on_offer.genre.iloc[0]
-    seen = {
-        r["item_id"]
-        for r in recommender.recommend([Request(user_id=regular, k=1000)], "recent").lists()[0]
-        if "viewed this" in r["reason"]
-    }
+    seen = set(profile_of(batch_of(recommender.state, Request(user_id=regular))).index)
     one, other = on_offer.index[:2]
     assert all_for() == everything
     assert all_for(exclude=[one, "unknown"]) == everything - {one}

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from okaeri.models.core.request import Request
-from okaeri.models.ranking.blend import Blend
+from okaeri.models.retrieval.opened_next import OpenedNextRetriever
 from okaeri.models.storage.tables import Table
 from okaeri.tasks.features.past import CRAWLER_EVENTS
-from okaeri.tasks.training.learning import learn_model
+from okaeri.tasks.training.learning import learn_component
 from okaeri.tasks.training.network import make_examples, read_examples
 from tests.models.helpers import at, batch_of, features_at, linked_from, profile_of, views
 
@@ -93,7 +93,7 @@ def test_a_purchase_is_remembered_for_ever_and_is_no_view(tmp_path):
     assert list(profile_of(batch).index) == ["a"]
 
 
-def test_popularity_is_last_weeks_views_for_each_day_listed(tmp_path):
+def test_popularity_is_last_weeks_visitors_for_each_day_listed(tmp_path):
     events = views(
         *((f"u{n}", item, at(9)) for n in range(4) for item in ("old", "new")),
         ("u0", "stale", at(3, -0.01)),
@@ -101,18 +101,19 @@ def test_popularity_is_last_weeks_views_for_each_day_listed(tmp_path):
     )
     items = {"item_id": ["old", "new", "stale", "edge"], "listed_from": [at(0), at(8), None, None]}
     found = popularity(features_at(tmp_path, at(10), events, items=items))
-    assert found["new"] == pytest.approx(found["old"] * 7 / 2)
+    assert found["new"] == pytest.approx(found["old"] / 4 * (1 + 3 * 7 / 2))
     assert found["edge"] == pytest.approx(found["old"] / 4)
     assert found["stale"] == 0
 
 
 def test_one_user_cannot_make_an_item_popular(tmp_path):
     events = views(
-        *((f"u{n}", "liked", at(0)) for n in range(11)),
+        *((f"u{n}", "liked", at(0)) for n in range(2)),
         *(("fan", "reloaded", at(0, n / 10)) for n in range(500)),
         *(("crawler", "crawled", at(0, n / 100)) for n in range(CRAWLER_EVENTS + 1)),
     )
-    found = popularity(features_at(tmp_path, at(1), events))
+    items = {"item_id": ["liked", "reloaded", "crawled"], "listed_from": [None, at(0), None]}
+    found = popularity(features_at(tmp_path, at(1), events, items=items))
     assert found["liked"] > found["reloaded"] > found["crawled"] == 0
 
 
@@ -134,7 +135,7 @@ def test_transitions_join_one_users_views_that_are_apart_in_time(tmp_path):
         ("x", "another user", at(0, 5)),
     )
     features = features_at(tmp_path, at(1), events)
-    found = linked_from(features.state(), Table(learn_model(features, Blend) / "transitions"), "a")
+    found = linked_from(features.state(), Table(learn_component(features, OpenedNextRetriever) / "links"), "a")
     assert found == pytest.approx({"b": 0.95 / (0.95 + 2)}, abs=0.01)
 
 
@@ -205,3 +206,22 @@ def test_a_query_leads_to_the_first_item_opened_after_it_within_half_an_hour(tmp
         db.connection.execute("create table queries as select 'q' as query, 0 as number")
         rows = db.records("neural/opened_after_query", since=at(0), until=at(1))
     assert sorted(row["item_id"] for row in rows) == ["first", "in time"]
+
+
+def test_only_a_users_latest_views_become_examples_and_transitions(tmp_path):
+    events = views(*(("guest", f"i{n:04}", at(0, n / 10)) for n in range(3_000)))
+    features = features_at(tmp_path, at(1), events)
+    assert len(examples(features)) == 200
+    assert len(Table(learn_component(features, OpenedNextRetriever) / "links").rows) == 200
+
+
+def test_a_basket_is_an_order_or_else_a_visit(tmp_path):
+    rows = [("a", 0, "o1"), ("b", 99, "o1"), ("c", 1, "o2"), ("d", 2, None), ("e", 32, None), ("f", 63, None)]
+    events = views(
+        *(("u", item, at(0, minute), order) for item, minute, order in rows),
+        columns=("user_id", "item_id", "timestamp", "order_id"),
+    )
+    with features_at(tmp_path, at(1), events).open() as db:
+        query = "from baskets(events, 'conversion', date '2020-01-01', true)"
+        found = db.connection.sql(query).aggregate("string_agg(item_id, '' order by item_id)", "basket")
+        assert sorted(found.fetchall()) == [("ab",), ("c",), ("de",), ("f",)]

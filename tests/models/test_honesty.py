@@ -61,7 +61,7 @@ def test_neither_row_order_nor_anything_from_the_as_of_date_on_changes_any_outpu
 
 def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(reference, tmp_path):
     """One fold's users open other books in the held-out days. Only the other folds may notice."""
-    original = reference[0].parts["state"].parents[3]
+    original = reference[0].artifacts["state"].parents[3]
     workspace = site(tmp_path, EVENTS, SETTINGS, searches=SEARCHES)
     plan = plan_run(workspace, ingest(workspace), AS_OF.date())
     in_fold = fold_of([Request(user_id=user) for user in EVENTS.user_id], 3) == 0
@@ -82,7 +82,7 @@ def test_held_out_answers_reach_no_feature_or_weight_of_what_is_scored_on_them(r
     for name, folder in trial.rankers.items():
         ours, theirs = (
             read_rankers(published.parent / "cross-fitted")
-            for published in (folder, reference[0].parts[name])
+            for published in (folder, reference[0].artifacts[name])
         )
         assert ours[0].terms == theirs[0].terms
         assert ours[1].terms != theirs[1].terms
@@ -111,6 +111,6 @@ def test_searches_shuffled_among_users_do_not_help_and_never_touch_the_other_var
 
 
 def test_no_query_is_stored_in_a_version(reference):
-    for part in reference[0].parts.values():
-        for file in part.iterdir():
+    for artifact in reference[0].artifacts.values():
+        for file in artifact.iterdir():
             assert not any(query.encode() in file.read_bytes() for query in set(SEARCHES["query"]))

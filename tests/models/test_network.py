@@ -9,6 +9,7 @@ from okaeri.models.neural.examples import NextItemDataset
 from okaeri.models.neural.searches import Searches
 from okaeri.models.neural.trend import Trend
 from okaeri.models.storage.tables import DAY, MINUTE, NEVER
+from okaeri.models.neural.weights import CurveLabel
 from okaeri.settings.models import Neural
 from okaeri.tasks.training.network import make_examples, read_examples
 from tests.models.helpers import at, features_at, views
@@ -37,7 +38,7 @@ def test_a_bag_skips_empty_places_and_keeps_the_length_of_one_token():
 @pytest.mark.parametrize(("live", "age"), [(True, np.exp(-1)), (False, 1)])
 def test_a_user_without_searches_gets_the_mean_vector_and_only_live_searches_age(live, age):
     vectors = np.array([[1.0] * 128, [-3.0] * 128])
-    searches = Searches(np.array([1, 1]), np.array([-DAY, 0]), np.array([0, 1]), vectors)
+    searches = Searches(np.array([1, 1]), np.array([-DAY, 0]), np.array([0, 1]), vectors, None)
     mean = np.full(256, 7, np.float32)
     pooled, last, clock = network.search_inputs(searches, np.full(2, MINUTE), mean, live)
     assert pooled[:, [0, 128]].tolist() == [[7, 7], [0, -1]]
@@ -60,13 +61,13 @@ def test_the_forward_pass_on_one_number_an_item():
     history = np.array([[4, 5, 6, 5, *[-1] * 6]])
     inputs = network.NetworkInputs(history, None, np.zeros((1, 0), int))
     vectors = np.array([[1.0, 2, 3, 2, *[99] * 6]])[..., None]
-    user_vector, following, bonus = network.forward(np, weights, inputs, vectors)
+    user_vector, following, _, bonus = network.forward(np, weights, inputs, vectors)
     hidden = 0.5 + 2 + 10 * 1 + 100 * 2
     assert (user_vector.item(), following.item()) == pytest.approx((2 * hidden, 1 + 0.01 * hidden))
-    assert bonus.tolist() == [[9, 9, 8, 9, *[0] * 6]]
+    assert bonus.tolist() == [[9, 9, 8, 0, *[0] * 6]]
 
 
-def lessons_of(folder, rows, as_published=False, **tables):
+def dataset_of(folder, rows, as_published=False, **tables):
     features = features_at(folder, at(15), views(*rows), **tables)
     examples, state = make_examples(features), features.state()
     trend = Trend(dict(np.load(examples / "visits.npz")), len(state.items), state.cut)
@@ -77,32 +78,32 @@ WALK = [("u", item, at(day)) for day, item in zip((0, 7, 14, 14.5), "abac", stri
 
 
 def test_examples_lose_half_their_weight_in_two_weeks_unless_as_published(tmp_path):
-    weight = lessons_of(tmp_path, WALK).weight
+    weight = dataset_of(tmp_path, WALK).weight
     assert (weight[0] / weight[2], weight.mean()) == pytest.approx((0.5, 1))
-    assert set(lessons_of(tmp_path, WALK, as_published=True).weight) == {1}
+    assert set(dataset_of(tmp_path, WALK, as_published=True).weight) == {1}
 
 
 def test_only_an_item_that_is_met_twice_has_a_vector_of_its_own(tmp_path):
-    assert lessons_of(tmp_path, WALK).item_row.tolist() == [1, 2, 0]
+    assert dataset_of(tmp_path, WALK).item_row.tolist() == [1, 2, 0]
 
 
 def test_the_loss_is_that_of_the_served_scores_without_the_item_on_screen(tmp_path):
     items = {"item_id": list("abcd"), "colour": ["red", "blue"] * 2}
-    dataset = lessons_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))], items=items)
+    dataset = dataset_of(tmp_path, [*WALK, ("v", "d", at(3)), ("v", "b", at(8))], items=items)
     shapes = {
         n: (shape, 0.2) for n, (shape, _) in network_training._shapes(dataset, Neural()).items()
     }
-    learner = network_training._NetworkLearner(shapes, [], 1, 0).eval()
+    learner = network_training._NetworkLearner(shapes, [], 1, 0, None).eval()
     served = network_training._for_serving(learner.arrays(), dataset)
     everything = dataset(np.arange(len(dataset.weight)))
     inputs, vectors = everything.inputs, served["item_vector"][:, :-1]
 
-    user_vector, following, bonus = network.forward(np, served, inputs, vectors[inputs.history])
+    user_vector, following, _, bonus = network.forward(np, served, inputs, vectors[inputs.history])
     scores = (
         user_vector @ vectors.T + served["item_bias"] + following * everything.trend[everything.day]
     )
     for row, history in enumerate(inputs.history):
-        scores[row, history[history >= 0]] += bonus[row, history >= 0]
+        np.add.at(scores[row], history[history >= 0], bonus[row, history >= 0])
         scores[row, history[:1][history[:1] >= 0]] = -np.inf
     losses = np.log(np.exp(scores).sum(1)) - scores[np.arange(len(scores)), everything.target]
     with torch.no_grad():
@@ -112,42 +113,33 @@ def test_the_loss_is_that_of_the_served_scores_without_the_item_on_screen(tmp_pa
 
 
 def test_sampled_choices_hold_every_target_and_know_their_chance_of_being_drawn(tmp_path):
-    dataset = lessons_of(tmp_path, [(f"u{n}", f"i{n}", at(1)) for n in range(2_000)])
+    dataset = dataset_of(tmp_path, [(f"u{n}", f"i{n}", at(1)) for n in range(2_000)])
     batch = dataset(np.arange(8))
     assert set(batch.target) <= set(batch.choices)
     np.testing.assert_allclose(np.exp(batch.log_inclusion), 1 - (1 - 1 / 2_000) ** (512 + 8))
     assert len(batch.choices) == pytest.approx(2_000 * np.exp(batch.log_inclusion[0]), rel=0.1)
 
 
-def test_a_lesson_has_its_histories_items_even_if_none_was_drawn(tmp_path):
+def test_a_batch_has_its_histories_items_even_if_none_was_drawn(tmp_path):
     crowd = [(f"u{n}", f"i{n}", at(1)) for n in range(20_000)]
-    dataset = lessons_of(tmp_path, [("u", "a", at(0)), *crowd, ("u", "i1", at(2))])
+    dataset = dataset_of(tmp_path, [("u", "a", at(0)), *crowd, ("u", "i1", at(2))])
     batch = dataset(np.array([len(dataset.weight) - 1]))
     assert batch.item_rows[batch.inputs.history[0, 0]] == dataset.item_row[0] > 0
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    kept = network_training._NetworkLearner({}, [], 1, 0)._kept(torch.ones(100, 10, 64))
-    assert ((kept == 0).float().mean(), kept.mean()) == pytest.approx((0.45, 1), abs=0.02)
-
-
 @pytest.mark.parametrize(
-    ("losses", "kept"),
-    [
-        ([4.0, 3.9, 3.95, 4.01], 2),
-        ([4.0, 4.05, 4.0, 4.05, 4.0, 4.05], 6),
-        ([4.0, 3.9, 3.8, 3.7, 3.6, 3.5, 3.48, 3.475], 8),
-    ],
+    ("losses", "kept"), [([4.0, 3.9, 3.95, 4.01], 2), ([4.0, 3.9, 3.8, 3.795, 3.85], 5)]
 )
-def test_training_goes_back_after_a_clear_loss_and_ends_on_a_stall_after_six_epochs(losses, kept):
-    class Scripted(network_training._NetworkLearner):
-        def training_step(self, *_):
-            self.weights["epoch"].data.fill_(self.current_epoch + 1)
-            self.record("training_loss", torch.tensor(1.0))
-            self.record("validation_loss", torch.tensor(losses[self.current_epoch]))
+def test_training_ends_on_a_stall_and_goes_back_only_after_a_clear_loss(tmp_path, monkeypatch, losses, kept):
+    def scripted(self, _):
+        self.weights["hidden_bias"].data.fill_(self.current_epoch + 1)
+        return 0 * self.weights["item"].sum() + losses[self.current_epoch]
 
-    learner = Scripted({"epoch": ((1,), 0.0)}, ["training_loss", "validation_loss"], 20, 0)
-    training.fit(learner, training.batches(np.arange(1), np.asarray, 1), None, 20, devices=1)
-    assert learner.curves()["validation_loss"] == pytest.approx(losses)
-    assert learner.arrays()["epoch"] == kept
+    monkeypatch.setattr(network_training._NetworkLearner, "_loss", scripted)
+    # Lightning would otherwise take these for a job of four processes.
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    monkeypatch.setenv("SLURM_JOB_NAME", "nightly")
+    dataset = dataset_of(tmp_path, [(f"u{n}", f"i{n % 2}", at(1)) for n in range(20)])
+    weights, curves = network_training.train_network(dataset, Neural(), 0, CurveLabel(None, ""))
+    assert curves["validation_loss"] == pytest.approx(losses)
+    assert set(weights["hidden_bias"]) == {kept}

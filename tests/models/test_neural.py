@@ -6,6 +6,7 @@ import torch
 from okaeri.errors import OkaeriError
 from okaeri.models.core.request import Request
 from okaeri.models.core.state import microseconds
+from okaeri.models.core.text import normalise
 from okaeri.models.core.variant import ModelVariant
 from okaeri.models.neural import encoder, encoder_training, tokens
 from okaeri.models.neural.searches import SearchLog
@@ -31,7 +32,7 @@ def test_swem_hier_on_a_worked_example():
 
 
 def test_queries_are_read_after_nfkc_and_case_folding():
-    assert encoder.normalise(" ＸＢＯＸ\u3000ｶﾞｲﾄﾞ  Straße") == "xbox ガイド strasse"
+    assert normalise(" ＸＢＯＸ\u3000ｶﾞｲﾄﾞ  Straße") == "xbox ガイド strasse"
 
 
 def test_numpy_serves_what_pytorch_learned(trained):
@@ -113,7 +114,7 @@ def test_only_the_default_recipe_sharpens_the_encoders_cosines(recipe, logit_sca
     learners = []
     monkeypatch.setattr(encoder_training, "fit", lambda learner, *_: learners.append(learner))
     pairs = np.array([[0, 1]])
-    encoder_training.train_encoder(["a", "b"], pairs, pairs, Neural(recipe=recipe), seed=0)
+    encoder_training.train_encoder(["a", "b"], pairs, pairs, Neural(recipe=recipe), 0, None)
     assert learners[0].logit_scale == logit_scale
 
 
@@ -123,7 +124,7 @@ def test_the_papers_recipe_has_none_of_the_additions_and_still_learns(tmp_path):
     recommender, validation = train(
         site(tmp_path, events, settings, searches=searches), models=["neural"]
     )
-    weights = read_weights(recommender.parts["neural-with-search"])
+    weights = read_weights(recommender.artifacts["neural-with-search"])
     assert {name for name in weights if name.startswith("from_")} == {
         "from_history",
         "from_user",
@@ -158,7 +159,7 @@ def test_a_hundred_thousand_items_are_learned_by_sampled_softmax_and_reached_by_
 
 def test_training_that_meets_a_nan_fails_loudly():
     with pytest.raises(OkaeriError, match="diverged"):
-        Learner({}, ["loss"], 1, 0).record("loss", torch.tensor(float("nan")))
+        Learner({}, ["loss"], 1, 0, None).record("loss", torch.tensor(float("nan")))
 
 
 def test_two_processes_train_one_network(tmp_path):
@@ -170,7 +171,7 @@ def test_two_processes_train_one_network(tmp_path):
     assert losses[-1] < losses[0]
     model_variant = ModelVariant("neural", "without-search")
     recommender = Recommender(
-        {"state": features.state_folder, model_variant.part: folder}, [model_variant], model_variant
+        {"state": features.state_folder, model_variant.artifact: folder}, [model_variant], model_variant
     )
     assert sorted(listed(recommender, Request(user_id="new", k=3, item_id="b20"))) == [
         "b21",

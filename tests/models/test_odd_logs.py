@@ -42,14 +42,18 @@ ODD_LOGS = {
 def test_every_model_answers(tmp_path, name):
     log = ODD_LOGS[name]
     settings = {"neural": {"max_epochs": 1}} | log.get("settings", {})
-    recommender, _ = train(site(tmp_path, **log | {"settings": settings}))
+    recommender, validation = train(site(tmp_path, **log | {"settings": settings}))
+    assert "general weights" in validation.fallbacks["similar"]
     for model_variant in recommender.model_variants:
         for request in (Request(user_id="u1"), Request(user_id="new", searches=[{"query": "y"}])):
             assert set(listed(recommender, request, *model_variant)) == set(log["events"].item_id)
+    for kind in ("similar", "bought-together", "new-for-you", "trending"):
+        request = Request(placement=kind, item_id="unknown")
+        assert set(listed(recommender, request)) == set(log["events"].item_id)
 
 
 def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(tmp_path):
-    files = Path(okaeri.sql.__file__).parent.glob("[bfnr]*/*.sql")
+    files = Path(okaeri.sql.__file__).parent.glob("[fnr]*/*.sql")
     code = re.sub("--.*", "", "".join(file.read_text("utf-8") for file in files))
     words = sorted(set(re.findall(r"\b[a-z_]{2,}\b", code)))
 
@@ -75,7 +79,7 @@ def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(
 def test_clicks_teach_nothing(tmp_path):
     click = views(("clicker", "banner", at(45))).assign(event="click", dwell_seconds=3)
     plain, clicked = (
-        stamps(train(site(tmp_path / name, pd.concat(rows)), models=["revisit"])[0].parts)
+        stamps(train(site(tmp_path / name, pd.concat(rows)), models=["revisit"])[0].artifacts)
         for name, rows in (("plain", [ORDERS]), ("clicked", [ORDERS, click]))
     )
     assert clicked == plain

@@ -24,7 +24,7 @@ def test_a_window_run_holds_out_its_horizon_before_the_day_after_the_newest_even
 def test_a_thin_log_widens_both_windows_and_says_so(tmp_path):
     made = plan(tmp_path, 30)
     assert (made.trial.day, made.final.targets_from) == (at(20).date(), at(0).date())
-    assert len(made.notes) == 3
+    assert len(made.notes) == 2
 
 
 def test_frozen_windows_do_not_overlap_and_one_encoder_serves_a_week(tmp_path, monkeypatch):
@@ -66,3 +66,14 @@ def test_models_bring_what_they_need_and_the_baselines(tmp_path):
 def test_what_cannot_be_run_is_explained(tmp_path, arguments, message):
     with pytest.raises(InputError, match=message):
         plan(tmp_path, **arguments)
+
+
+def test_the_setting_picks_the_model_that_serves_while_all_are_trained(tmp_path):
+    made = plan(tmp_path, 9, {"model": "revisit"})
+    assert (made.default.model, len(made.of("blend"))) == ("revisit", 1)
+
+
+@pytest.mark.parametrize("setting", ["model", "goal", "plugins"])
+def test_a_name_that_nothing_has_is_refused(tmp_path, setting):
+    with pytest.raises(InputError, match="magic"):
+        plan(tmp_path, 9, {setting: ["magic"] if setting == "plugins" else "magic"})

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from okaeri.models.core.reasons import Reason
+from okaeri.models.core.reasons import reason_of
 from okaeri.models.core.request import Request
 from okaeri.models.core.variant import ModelVariant
 from okaeri.models.recommender import Recommender
@@ -170,7 +170,7 @@ def test_only_the_first_twenty_seen_items_bring_coviews(tmp_path):
     recent = baseline(features_at(tmp_path, at(1), views(*seen, *others)), "recent")
     answers = recent.recommend([Request(user_id="u", k=23)])
     assert answers.item_ids[21:].to_pylist() == ["by the next", "by the oldest"]
-    assert answers.reason[21:].tolist() == [Reason.COVIEWED, Reason.POPULAR]
+    assert [reason_of(code).label for code in answers.reason[21:]] == ["coviewed", "available"]
 
 
 def test_coviews_beyond_the_best_few_fill_a_list_whose_filters_leave_those_out(tmp_path):
@@ -201,3 +201,11 @@ def test_a_result_window_includes_its_first_instant_and_not_its_last(tmp_path):
         labels = label_window(db, at(1).date(), at(2).date())
         # The minute that ended inside the window is not yet dwell.
         assert sorted(labels.select("views, dwell, revisited").fetchall()) == [(1, 0, 0), (1, 0, 1)]
+
+
+def test_a_skewed_table_is_solved_exactly():
+    """Rates that already meet the constraints are the answer, however unequal the cells are."""
+    down, across = np.indices((30, 30))
+    samples = np.ceil(1e7 / (down + 1) ** 3 / (across + 1))
+    rates = 0.1 * np.sqrt(down + 1) + 0.3 / np.sqrt(across + 1)
+    np.testing.assert_allclose(smooth(samples, samples * rates, convex=True), rates, atol=1e-4)

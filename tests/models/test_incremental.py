@@ -24,12 +24,12 @@ rows = st.lists(
 
 
 @given(rows=rows, has_dwell=st.booleans())
-def test_folding_in_newer_events_equals_the_sql(tmp_path_factory, rows, has_dwell):
+def test_adding_newer_events_equals_the_sql(tmp_path_factory, rows, has_dwell):
     columns = ("user_id", "item_id", "timestamp", "session_id", "dwell_seconds")
     events = views(("other", "a", at(0), "s", 1.0), *rows, columns=columns)
     events = events if has_dwell else events.drop(columns="dwell_seconds")
     earlier, later = (
-        features_at(tmp_path_factory.mktemp("fold"), at(day), events).state() for day in (1, 2)
+        features_at(tmp_path_factory.mktemp("update"), at(day), events).state() for day in (1, 2)
     )
     newer = events[events.timestamp >= at(1)].astype(object).where(events.notna(), None)
     requests = [
@@ -40,14 +40,14 @@ def test_folding_in_newer_events_equals_the_sql(tmp_path_factory, rows, has_dwel
         )
         for user in USERS
     ]
-    folded = batch_of(earlier, *requests)
+    updated = batch_of(earlier, *requests)
     computed = batch_of(later, *(Request(user_id=user) for user in USERS))
     for request_index in range(len(USERS)):
-        ours = profile_of(folded, request_index)
+        ours = profile_of(updated, request_index)
         ours["decayed_views"] *= 0.5 ** (1 / earlier.facts.decay_half_life_days)
         pd.testing.assert_frame_equal(ours, profile_of(computed, request_index), check_dtype=False)
-    assert folded.history.request_index.tolist() == computed.history.request_index.tolist()
-    assert folded.item_ids(folded.history.rows["item"]) == computed.item_ids(
+    assert updated.history.request_index.tolist() == computed.history.request_index.tolist()
+    assert updated.item_ids(updated.history.rows["item"]) == computed.item_ids(
         computed.history.rows["item"]
     )
 

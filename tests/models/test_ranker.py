@@ -1,0 +1,109 @@
+import lightgbm
+import numpy as np
+import pytest
+
+from okaeri.models.ranking import fitting
+from okaeri.models.ranking.fitting import LabelledCandidates
+from okaeri.models.ranking.priors import prior_weights
+from okaeri.models.ranking.ranker import Ranker, Term, prior_ranker, score_by_group
+from okaeri.models.ranking.trees import Trees
+from okaeri.models.retrieval.base import RISING
+
+NAMES = ("seen", "network", "views", "age")
+PRIOR = prior_ranker((), dict.fromkeys(NAMES, 0.1))
+DIRECTIONS = {"views": RISING}
+
+
+def candidates(attraction, requests=1_500, each=10):
+    """Of each request's candidates, one is chosen by a softmax over `attraction`."""
+    random = np.random.default_rng(0)
+    features = {name: random.normal(size=each * requests).astype(np.float32) for name in NAMES}
+    noisy = (attraction(features) + random.gumbel(size=each * requests)).reshape(-1, each)
+    hit = (noisy == noisy.max(axis=1, keepdims=True)).ravel()
+    return LabelledCandidates(np.arange(requests).repeat(each), hit.astype(np.float32), features)
+
+
+def weights_of(planted):
+    return [t.weight for t in fitting.fit_weighted(planted, PRIOR, DIRECTIONS).terms.values()]
+
+
+@pytest.mark.parametrize("each", [10, 80], ids=["all candidates", "sampled misses"])
+def test_the_weighted_sum_finds_planted_weights_but_never_holds_views_against_an_item(each):
+    planted = candidates(lambda f: f["network"] - 0.5 * f["age"] - f["views"] / 4, each=each)
+    np.testing.assert_allclose(weights_of(planted), [0, 1, 0, -0.5], atol=0.1)
+
+
+def test_hits_that_count_more_pull_the_weights_their_way():
+    planted = candidates(lambda f: 0 * f["age"])
+    bought = planted.label * np.where(planted.features["seen"] > 0, 3, 1)
+    assert weights_of(planted._replace(label=bought))[0] > 0.25 > weights_of(planted)[0] + 0.15
+
+
+def test_with_nothing_to_learn_from_the_prior_stays():
+    nothing = candidates(lambda f: f["seen"]).where(np.zeros(15_000, bool))
+    assert fitting.fit_weighted(nothing, PRIOR, DIRECTIONS) == PRIOR
+
+
+def test_a_feature_that_no_log_has_measured_starts_in_its_direction():
+    assert prior_weights("next", ["mine", "other"], {"mine": RISING}) == {"mine": 0.5, "other": 0}
+
+
+def test_a_feature_is_held_within_what_training_met_and_is_zero_when_left_out():
+    ranker = Ranker(retrievers=(), terms={"seen": Term(weight=2, low=-1, high=3)})
+    assert ranker.score(np.arange(3), {"seen": np.float32([-5, 1, 5])}).tolist() == [-2, 2, 6]
+    assert ranker.score(np.arange(3), {}).tolist() == [0, 0, 0]
+
+
+def test_a_features_range_is_what_it_spanned_or_wide_if_it_never_varied():
+    planted = candidates(lambda f: f["network"], requests=50)
+    planted.features["seen"][:] = 0
+    terms, age = fitting.fit_weighted(planted, PRIOR, {}).terms, planted.features["age"]
+    assert (terms["age"].low, terms["age"].high) == (age.min(), age.max())
+    assert terms["seen"].low < -1 < 1 < terms["seen"].high
+
+
+def test_each_group_is_scored_by_its_own_ranker():
+    rankers = [prior_ranker((), {"seen": weight}) for weight in (1, 10)]
+    scores = score_by_group(rankers, np.array([1, 0, 1]), np.arange(3), {"seen": np.float32([1, 2, 3])})
+    assert scores.tolist() == [10, 2, 30]
+
+
+def test_the_loss_counts_five_hits_of_a_request_at_most_and_its_slopes_are_true():
+    softmax = fitting._Softmax(np.repeat([0, 1], [2, 10]), np.array([1.0, 0, *[1] * 8, 0, 0]))
+    assert softmax(np.zeros(12))[0] == pytest.approx(np.log(2) + 5 * np.log(10))
+    score, nudges = np.linspace(-1, 1, 12), 1e-5 * np.eye(12)
+    loss, slope, bend = softmax(score)
+    nudged = [softmax(score + nudge) for nudge in nudges]
+    np.testing.assert_allclose([(one[0] - loss) / 1e-5 for one in nudged], slope, atol=1e-4)
+    bends = [(one[1][at] - slope[at]) / 1e-5 for at, one in enumerate(nudged)]
+    np.testing.assert_allclose(bends, bend, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def boosted():
+    planted = candidates(lambda f: -2 * np.abs(f["age"]) + np.sin(3 * f["views"]))
+    weighted = fitting.fit_weighted(planted, PRIOR, DIRECTIONS)
+    return fitting.fit_boosted(planted, weighted, DIRECTIONS, seed=0)
+
+
+def test_trees_learn_what_a_sum_cannot_and_stay_monotone(boosted):
+    def along(name):
+        ramp = np.linspace(-2, 2, 41, dtype=np.float32)
+        return boosted.score(np.arange(41), {name: ramp})
+
+    assert 15 < along("age").argmax() < 25
+    assert (np.diff(along("views")) >= 0).all()
+
+
+def test_numpy_gives_what_lightgbm_gives(boosted):
+    inputs = np.random.default_rng(1).normal(size=(3_000, 5)).astype(np.float32)
+    inputs[::7] = 0
+    ours = Trees(boosted.trees).predict(lambda number: inputs[:, number], len(inputs))
+    np.testing.assert_allclose(ours, lightgbm.Booster(model_str=boosted.trees).predict(inputs))
+
+
+def test_candidates_that_the_trees_skip_stay_behind_those_that_they_correct(boosted):
+    request_index, _, features = candidates(lambda f: f["age"], requests=2, each=100)
+    plain = boosted.model_copy(update={"trees": None}).score(request_index, features)
+    best = (np.argsort(-s.reshape(2, 100))[:, : fitting.RERANKED] for s in (plain, boosted.score(request_index, features)))
+    np.testing.assert_array_equal(*map(np.sort, best))
