@@ -81,7 +81,9 @@ class Case:
 
     def settings(self, folder: Path) -> Settings:
         """Those of a site whose logs are in this folder."""
-        given: dict[str, Any] = {k: {"path": str(folder / f"{k}.parquet"), "missing": []} for k in self.files}
+        given: dict[str, Any] = {
+            k: {"path": str(folder / f"{k}.parquet"), "missing": []} for k in self.files
+        }
         horizon = self.horizon if self.goal == "window" else None
         return Settings(goal=self.goal, horizon_days=horizon, **given)
 
@@ -91,7 +93,9 @@ class Case:
         logs = ingest(workspace)
         cut = plan_run(workspace, logs, self.cut).final
         objective = OneCartAnOrder if self.task == "basket" else OBJECTIVES[self.task]
-        return replay_objectives(workspace, logs, cut, self.end, [objective], limited=False)[self.task]
+        return replay_objectives(workspace, logs, cut, self.end, [objective], limited=False)[
+            self.task
+        ]
 
     def prepare(self) -> None:
         if self.judge:
@@ -100,7 +104,9 @@ class Case:
         self.folder.mkdir(parents=True, exist_ok=True)
         for kind, file in self.files.items():
             rows = duckdb.read_parquet(str(self.log / file.name))
-            rows.filter("true" if kind == "items" else f"timestamp < '{self.cut}'").to_parquet(str(file))
+            rows.filter("true" if kind == "items" else f"timestamp < '{self.cut}'").to_parquet(
+                str(file)
+            )
         lines = (request.model_dump_json(exclude_defaults=True) for request in self.future.requests)
         (self.folder / "requests.jsonl").write_text("\n".join(lines), "utf-8")
 
@@ -128,6 +134,14 @@ class Case:
 def read_cases(logs: Path, scratch: Path, judge: Path | None) -> list[Case]:
     listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
     return [
-        Case(name, logs.resolve() / one["log"], one["task"], one["cut"], one["end"], scratch / name, judge)
+        Case(
+            name,
+            logs.resolve() / one["log"],
+            one["task"],
+            one["cut"],
+            one["end"],
+            scratch / name,
+            judge,
+        )
         for name, one in listed.items()
     ]

@@ -42,7 +42,9 @@ def labelled_candidates(workspace: Workspace) -> Iterator[tuple[str, LabelledCan
     features = make_features(workspace, logs, plan.trial)
     artifacts = fit_retrievers(features, plan)
     recommender = Recommender(artifacts, plan.model_variants, plan.default, features.catalogue)
-    for name, replay in replay_days(workspace, logs, plan.trial, plan.final.day, plan.objectives).items():
+    for name, replay in replay_days(
+        workspace, logs, plan.trial, plan.final.day, plan.objectives
+    ).items():
         if replay.requests:
             blend = recommender.model(plan.default, replay.objective.placement)
             found = CandidatePool.of(blend, replace(replay, live=None), threads=2).candidates
@@ -53,12 +55,18 @@ def labelled_candidates(workspace: Workspace) -> Iterator[tuple[str, LabelledCan
 
 def fit_together(logs: list[LabelledCandidates]) -> dict[str, float]:
     features = {
-        name: np.concatenate([log.features.get(name, 0 * log.label) for log in logs], dtype=np.float32)
+        name: np.concatenate(
+            [log.features.get(name, 0 * log.label) for log in logs], dtype=np.float32
+        )
         for name in sorted({name for log in logs for name in log.features})
     }
-    features = {n: values for n, values in features.items() if np.count_nonzero(values) >= FEWEST_ROWS}
+    features = {
+        n: values for n, values in features.items() if np.count_nonzero(values) >= FEWEST_ROWS
+    }
     request_index = np.concatenate([log.request_index + (at << 16) for at, log in enumerate(logs)])
-    together = LabelledCandidates(request_index, np.concatenate([log.label for log in logs]), features)
+    together = LabelledCandidates(
+        request_index, np.concatenate([log.label for log in logs]), features
+    )
     directions = {name: way for one in RETRIEVERS.values() for name, way in one.directions.items()}
     ranker = prior_ranker((), {name: 0.1 * directions.get(name, 0) for name in features})
     # Each fit samples the misses by the last one's scores, and is pulled less toward zero.

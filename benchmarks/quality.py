@@ -4,7 +4,6 @@ python -m benchmarks.quality LOGS [--judge SCRIPT] [--peers PYTHON] [--seeds 3] 
 """
 
 import argparse
-import json
 import shutil
 import sys
 from collections import defaultdict
@@ -35,7 +34,9 @@ def trained_site(case: Case, seed: int) -> Path:
     if not site.exists():
         flags = [word for kind, file in case.files.items() for word in (f"--{kind}", file)]
         flags += ["--horizon-days", case.horizon] if case.goal == "window" else []
-        okaeri(site, "init", *flags, "--goal", case.goal, "--timezone", "UTC", "--set", f"seed={seed}")
+        okaeri(
+            site, "init", *flags, "--goal", case.goal, "--timezone", "UTC", "--set", f"seed={seed}"
+        )
         okaeri(site, "train")
         shutil.rmtree(site / "cache")
     return site
@@ -46,15 +47,34 @@ def our_answers(case: Case, seed: int) -> Iterator[tuple[str, Path]]:
     for model in OURS if case.task == case.goal else ("blend", "popular"):
         if seed == 0 or model in ("blend", "neural"):
             out = case.folder / f"{model}-{seed}.parquet"
-            okaeri(site, "recommend", "--requests", case.folder / "requests.jsonl", "--model", model, "--out", out)
+            okaeri(
+                site,
+                "recommend",
+                "--requests",
+                case.folder / "requests.jsonl",
+                "--model",
+                model,
+                "--out",
+                out,
+            )
             yield model, out
 
 
-def peer_answers(case: Case, seed: int, python: Path, only: list[str] | None) -> Iterator[tuple[str, Path]]:
+def peer_answers(
+    case: Case, seed: int, python: Path, only: list[str] | None
+) -> Iterator[tuple[str, Path]]:
     for peer in PEERS[case.task]:
         if (seed == 0 or peer in SEEDED) and peer in (only or [peer]):
             out = case.folder / f"{peer}-{seed}.parquet"
-            run(python, Path(__file__).parent / "peers" / "answer.py", peer, case.folder, case.horizon, seed, out)
+            run(
+                python,
+                Path(__file__).parent / "peers" / "answer.py",
+                peer,
+                case.folder,
+                case.horizon,
+                seed,
+                out,
+            )
             yield peer, out
 
 
@@ -87,7 +107,9 @@ def main() -> None:
     parser.add_argument("logs", type=Path, help="a folder with a folder for each log")
     parser.add_argument("--judge", type=Path, help="a script whose scores must agree with ours")
     parser.add_argument("--peers", type=Path, help="the Python of the peers' environment")
-    parser.add_argument("--only-peers", type=lambda names: names.split(","), help="these peers alone")
+    parser.add_argument(
+        "--only-peers", type=lambda names: names.split(","), help="these peers alone"
+    )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cases", help="only these, by name")
     parser.add_argument("--keep", type=Path, help="leave the workspaces in this folder")

@@ -5,18 +5,12 @@ python -m benchmarks.steps WORKSPACE
 
 import sys
 import time
-from functools import partial
 from importlib import import_module
 
-from okaeri.models.core.reasons import Reason
-from okaeri.models.core.variant import ModelVariant
-from okaeri.models.recommender import Recommender
 from okaeri.tasks.features.build import Features, make_features
 from okaeri.tasks.features.plan import plan_run
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.runtime.parallel import parallel_map
 from okaeri.tasks.training.network import fit_network, make_examples
-from okaeri.tasks.training.revisit import count_revisits, smooth_counts
 from okaeri.workspace import Workspace
 
 

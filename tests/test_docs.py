@@ -6,13 +6,16 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import typer
 
 from okaeri.app.cli import app
 from okaeri.models.core.request import Request
-from okaeri.models.registry import MODELS
+from okaeri import Model, OkaeriError, Reason, ScoredItems, register
+from okaeri.models.ranking.ranker import read_rankers
+from okaeri.models.registry import MODELS, OBJECTIVES, RETRIEVERS
 from okaeri.settings import Settings
 from okaeri.settings.manual import manual
 from okaeri.tasks.ingest import ingest
@@ -39,7 +42,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("text", examples("toml"))
+@pytest.mark.parametrize("text", examples("toml", [page for page in PAGES if page.stem != "placements"]))
 def test_settings_are_valid(text):
     settings = tomllib.loads(text)
     if not isinstance(settings.get("events"), list):
@@ -59,17 +62,53 @@ def test_commands_take_the_options_shown(line):
     command.make_context("okaeri", words)
 
 
-def test_the_example_of_a_new_model_is_trained_scored_and_served(tmp_path, monkeypatch):
-    names = {}
-    exec(examples("python", [ROOT / "docs/architecture.md"])[0], names)
-    monkeypatch.setitem(MODELS, "lingered", names["Lingered"])
-    visits = [("skimmed", 0), ("read", 1), ("closed", 9)]
-    events = views(
-        *((f"u{day}", item, at(day, minute)) for day in range(9) for item, minute in visits)
-    )
-    recommender, validation = train(site(tmp_path, events), models=["lingered"])
-    assert validation.evaluation.scores[-1].model_variant.model == "lingered"
-    assert listed(recommender, Request(user_id="new")) == ["read", "skimmed", "closed"]
+def test_the_example_of_a_plugin_joins_the_blend_and_is_needed_to_serve(tmp_path, monkeypatch):
+    [plugin] = examples("python", [ROOT / "docs/extending.md"])
+    (tmp_path / "lingering.py").write_text(plugin, "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    settings = tomllib.loads(*examples("toml", [ROOT / "docs/extending.md"]))
+    visit = [("first", 0), ("skimmed", 1), ("late", 2), ("closed", 20)]
+    events = views(*((f"u{n}", item, at(n % 9, minute)) for n in range(60) for item, minute in visit))
+    try:
+        workspace = site(tmp_path, events, settings | {"neural": {"max_epochs": 1}})
+        recommender, validation = train(workspace)
+        assert validation.blends[0].source_recall["lingered"] > 0.5
+        assert "lingered" in read_rankers(recommender.artifacts["blend-without-search"])[0].terms
+        rows = recommender.recommend([Request(item_id="first")]).lists()[0]
+        assert "read at length by those who saw first" in [row["reason"] for row in rows]
+    finally:
+        del RETRIEVERS["lingered"]
+    with pytest.raises(OkaeriError, match=r"the retriever lingered.*`plugins`"):
+        listed(recommender.with_catalogue(None), Request())
+
+
+def test_a_registered_model_and_objective_are_trained_scored_and_served(tmp_path, monkeypatch):
+    class Rarest(Model):
+        name = "rarest"
+
+        def steps(self):
+            return [self.least_popular]
+
+        def least_popular(self, slots):
+            everyone = np.arange(len(slots.batch))
+            item = np.full(len(everyone), self.catalogue.by_popularity[-1])
+            yield ScoredItems.of(everyone, item, np.ones(len(item)), Reason("rare", "a rare find"))
+
+    class RareOnly(OBJECTIVES["next"]):
+        name = "rare-only"
+
+        @staticmethod
+        def targets(replay):
+            return replay.run("replay/next_targets").filter("item_id = 'rare'")
+
+    for table, added in ((MODELS, Rarest), (OBJECTIVES, RareOnly)):
+        monkeypatch.setitem(table, added.name, None)
+        register(added)
+    events = views(*((f"u{n}", "common" if n % 4 else "rare", at(n % 9, n)) for n in range(90)))
+    workspace = site(tmp_path, events, {"model": "rarest", "goal": "rare-only"})
+    recommender, validation = train(workspace, models=["rarest"])
+    assert validation.evaluation.scores[-1].metrics["mrr"] == 1
+    assert listed(recommender, Request()) == ["rare", "common"]
 
 
 def test_the_examples_of_columns_and_of_your_own_sql_read_a_file(tmp_path):

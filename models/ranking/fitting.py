@@ -127,7 +127,7 @@ def fit_boosted(
         "lambda_l2": 50,
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "monotone_constraints": [0, *(directions.get(name, 0) for name in weighted.terms)],
+        "monotone_constraints": [RISING, *(directions.get(name, 0) for name in weighted.terms)],
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,

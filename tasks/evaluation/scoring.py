@@ -50,14 +50,9 @@ def score_models(
             compared = [blends[0], *(plan.of(name)[0] for name in baselines)]
             placements[kind] = scorer(replay).evaluate(compared, blends[0])
         else:
-            cause = (
-                f"had {len(replay.requests)} request(s)"
-                if replay.requests
-                else replay.objective.no_targets
-            )
-            cause = (
-                f"the held-out days {cause}" if replay.requests else f"{cause} in the held-out days"
-            )
+            cause = f"the held-out days had too few cases ({len(replay.requests)})"
+            if not replay.requests:
+                cause = f"{replay.objective.no_targets} in the held-out days"
             fallbacks[kind] = f"{kind} uses general weights and is not scored, because {cause}."
 
     networks = {one: Training.read(artifacts[one.artifact]) for one in plan.of("neural")}

@@ -4,7 +4,6 @@ from math import exp, log, log1p
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from okaeri.models.core.batch import Batch

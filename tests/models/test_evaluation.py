@@ -15,7 +15,9 @@ COLUMNS = ("user_id", "item_id", "timestamp", "event")
 
 def replay(folder, goal, *rows, **tables):
     workspace = site(folder, views(*rows, columns=COLUMNS), {}, **tables)
-    return replay_days(workspace, ingest(workspace), cut_at(at(1).date()), at(2).date(), [goal])[goal]
+    return replay_days(workspace, ingest(workspace), cut_at(at(1).date()), at(2).date(), [goal])[
+        goal
+    ]
 
 
 def test_a_next_request_knows_only_what_came_strictly_before_it(tmp_path):
@@ -72,7 +74,9 @@ def test_an_interval_resamples_users_not_requests():
     values = np.random.default_rng(0).random(100)
     once = interval(values, SimpleNamespace(user=np.arange(100), objective=NextItem))
     assert once.high - once.low == pytest.approx(2 * 1.96 * values.std() / 10, rel=0.1)
-    repeated = interval(values.repeat(9), SimpleNamespace(user=np.arange(100).repeat(9), objective=NextItem))
+    repeated = interval(
+        values.repeat(9), SimpleNamespace(user=np.arange(100).repeat(9), objective=NextItem)
+    )
     assert repeated.model_dump() == pytest.approx(once.model_dump())
 
 

@@ -135,7 +135,9 @@ def test_transitions_join_one_users_views_that_are_apart_in_time(tmp_path):
         ("x", "another user", at(0, 5)),
     )
     features = features_at(tmp_path, at(1), events)
-    found = linked_from(features.state(), Table(learn_component(features, OpenedNextRetriever) / "links"), "a")
+    found = linked_from(
+        features.state(), Table(learn_component(features, OpenedNextRetriever) / "links"), "a"
+    )
     assert found == pytest.approx({"b": 0.95 / (0.95 + 2)}, abs=0.01)
 
 
@@ -216,12 +218,21 @@ def test_only_a_users_latest_views_become_examples_and_transitions(tmp_path):
 
 
 def test_a_basket_is_an_order_or_else_a_visit(tmp_path):
-    rows = [("a", 0, "o1"), ("b", 99, "o1"), ("c", 1, "o2"), ("d", 2, None), ("e", 32, None), ("f", 63, None)]
+    rows = [
+        ("a", 0, "o1"),
+        ("b", 99, "o1"),
+        ("c", 1, "o2"),
+        ("d", 2, None),
+        ("e", 32, None),
+        ("f", 63, None),
+    ]
     events = views(
         *(("u", item, at(0, minute), order) for item, minute, order in rows),
         columns=("user_id", "item_id", "timestamp", "order_id"),
     )
     with features_at(tmp_path, at(1), events).open() as db:
         query = "from baskets(events, 'conversion', date '2020-01-01', true)"
-        found = db.connection.sql(query).aggregate("string_agg(item_id, '' order by item_id)", "basket")
+        found = db.connection.sql(query).aggregate(
+            "string_agg(item_id, '' order by item_id)", "basket"
+        )
         assert sorted(found.fetchall()) == [("ab",), ("c",), ("de",), ("f",)]

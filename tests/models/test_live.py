@@ -39,7 +39,10 @@ def news(tmp_path_factory):
     for reader in range(DAYS * 300):
         minute = random.uniform(0, DAYS * 1440 - 2)
         story = f"s{minute // 180:.0f}" if random.random() < 0.8 else f"old{random.integers(9)}"
-        rows += [(f"u{reader}", story, at(0, minute)), (f"u{reader}", f"{story}+", at(0, minute + 1))]
+        rows += [
+            (f"u{reader}", story, at(0, minute)),
+            (f"u{reader}", f"{story}+", at(0, minute + 1)),
+        ]
     return train(site(tmp_path_factory.mktemp("news"), views(*rows), {"neural": {"max_epochs": 1}}))
 
 
@@ -87,7 +90,9 @@ def test_one_visitor_cannot_make_an_item_trend(news):
 
 
 def test_a_late_event_takes_its_place_in_time_and_nothing_later_counts():
-    live = counted(("u", "a", at(0, 1)), ("u", "c", at(0, 9)), ("v", "b", at(0, 5)), ("u", "d", at(0, 50)))
+    live = counted(
+        ("u", "a", at(0, 1)), ("u", "c", at(0, 9)), ("v", "b", at(0, 5)), ("u", "d", at(0, 50))
+    )
     assert latest(live, EVERYONE, at(0, 9)) == ["a", "b"]
     assert latest(live, after_item("a"), at(1)) == ["c"]
     assert latest(live, after_item("c"), at(1)) == [], "a new visit follows nothing"

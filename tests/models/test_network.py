@@ -8,8 +8,8 @@ from okaeri.models.neural import network, network_training, training
 from okaeri.models.neural.examples import NextItemDataset
 from okaeri.models.neural.searches import Searches
 from okaeri.models.neural.trend import Trend
-from okaeri.models.storage.tables import DAY, MINUTE, NEVER
 from okaeri.models.neural.weights import CurveLabel
+from okaeri.models.storage.tables import DAY, MINUTE, NEVER
 from okaeri.settings.models import Neural
 from okaeri.tasks.training.network import make_examples, read_examples
 from tests.models.helpers import at, features_at, views
@@ -130,7 +130,9 @@ def test_a_batch_has_its_histories_items_even_if_none_was_drawn(tmp_path):
 @pytest.mark.parametrize(
     ("losses", "kept"), [([4.0, 3.9, 3.95, 4.01], 2), ([4.0, 3.9, 3.8, 3.795, 3.85], 5)]
 )
-def test_training_ends_on_a_stall_and_goes_back_only_after_a_clear_loss(tmp_path, monkeypatch, losses, kept):
+def test_training_ends_on_a_stall_and_goes_back_only_after_a_clear_loss(
+    tmp_path, monkeypatch, losses, kept
+):
     def scripted(self, _):
         self.weights["hidden_bias"].data.fill_(self.current_epoch + 1)
         return 0 * self.weights["item"].sum() + losses[self.current_epoch]

@@ -171,7 +171,9 @@ def test_two_processes_train_one_network(tmp_path):
     assert losses[-1] < losses[0]
     model_variant = ModelVariant("neural", "without-search")
     recommender = Recommender(
-        {"state": features.state_folder, model_variant.artifact: folder}, [model_variant], model_variant
+        {"state": features.state_folder, model_variant.artifact: folder},
+        [model_variant],
+        model_variant,
     )
     assert sorted(listed(recommender, Request(user_id="new", k=3, item_id="b20"))) == [
         "b21",

@@ -45,7 +45,9 @@ def test_a_request_with_both_ids_joins_their_stored_histories(tmp_path):
 def test_a_replayed_request_knows_a_link_only_after_it_was_made(tmp_path):
     events = pd.concat([LOGIN, views((None, "cookie", "early", at(1, 1)), columns=COLUMNS)])
     workspace = site(tmp_path, events)
-    replay = replay_days(workspace, ingest(workspace), cut_at(at(1).date()), at(2).date(), ["next"])["next"]
+    replay = replay_days(
+        workspace, ingest(workspace), cut_at(at(1).date()), at(2).date(), ["next"]
+    )["next"]
     asked = dict(zip(replay.item_ids.to_pylist(), replay.requests, strict=True))
     known = {
         target: (request.user_id, request.anonymous_id, [event.item_id for event in request.events])
@@ -59,7 +61,11 @@ def test_a_replayed_request_knows_a_link_only_after_it_was_made(tmp_path):
 
 
 def test_a_return_undoes_a_purchase_from_its_own_time_on(tmp_path):
-    rows = [("u", "a", at(0), "conversion"), ("u", "b", at(0), "conversion"), ("u", "a", at(1), "return")]
+    rows = [
+        ("u", "a", at(0), "conversion"),
+        ("u", "b", at(0), "conversion"),
+        ("u", "a", at(1), "return"),
+    ]
     events = views(*rows, columns=("user_id", "item_id", "timestamp", "event"))
     for day, bought in ((1, ["a", "b"]), (2, ["b"])):
         batch = batch_of(features_at(tmp_path, at(day), events).state(), Request(user_id="u"))
@@ -67,14 +73,18 @@ def test_a_return_undoes_a_purchase_from_its_own_time_on(tmp_path):
 
 
 def test_a_purchase_that_is_both_stored_and_posted_counts_once(tmp_path):
-    state = features_at(tmp_path, at(1), views(("u", "a", at(0))).assign(event="conversion")).state()
+    state = features_at(
+        tmp_path, at(1), views(("u", "a", at(0))).assign(event="conversion")
+    ).state()
     again = [{"item_id": "a", "event": "purchase", "timestamp": at(day)} for day in (0, 1.5)]
     assert batch_of(state, Request(user_id="u", events=again)).purchases.rows["count"] == [2]
 
 
 @pytest.mark.parametrize("sale", [range(10, 14), range(16, 20)], ids=["in the past", "just now"])
 def test_ignored_days_teach_nothing_but_their_purchases_are_known(tmp_path, sale):
-    usual = views(*((f"u{n % 7}", f"i{n % 5}", at(n % 20, n)) for n in range(200))).assign(event="view")
+    usual = views(*((f"u{n % 7}", f"i{n % 5}", at(n % 20, n)) for n in range(200))).assign(
+        event="view"
+    )
 
     def run(name, item):
         crowd = views(*((f"u{n % 7}", item, at(day, n)) for day in sale for n in range(50)))

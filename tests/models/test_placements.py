@@ -69,7 +69,9 @@ def test_a_cart_is_a_set_and_is_completed_with_a_reason_that_names_the_item(shop
 @pytest.mark.parametrize("thing", ["kettle", "目覚まし時計"])
 def test_an_item_added_today_has_similar_items_and_is_among_theirs(shop, tmp_path, thing):
     items = pd.concat([ITEMS, pd.DataFrame({"item_id": ["new"], "title": [f"{thing} purple"]})])
-    today = shop[0].with_catalogue(CatalogueSource(read_items(site(tmp_path, orders(), items=items))))
+    today = shop[0].with_catalogue(
+        CatalogueSource(read_items(site(tmp_path, orders(), items=items)))
+    )
     assert set(ids([today], "similar", item_id="new", k=3)) == {f"{thing}-{c}" for c in COLOURS}
     assert "new" in ids([today], "similar", item_id=f"{thing}-red", k=5)
 
@@ -77,7 +79,9 @@ def test_an_item_added_today_has_similar_items_and_is_among_theirs(shop, tmp_pat
 def test_buy_again_lists_only_purchases_and_knows_which_is_due(shop):
     bought = orders().query("user_id == 'u0'").item_id
     assert set(ids(shop, "buy-again", user_id="u0", k=100)) == set(bought)
-    assert {row["reason"] for row in rows(shop, "buy-again", user_id="u0")} == {"you bought this before"}
+    assert {row["reason"] for row in rows(shop, "buy-again", user_id="u0")} == {
+        "you bought this before"
+    }
     assert ids(shop, "buy-again", user_id="u0", candidates=["milk", "unsold"]) == ["milk"]
     assert ids(shop, "buy-again") == []
 
@@ -117,7 +121,10 @@ def test_trending_is_the_same_for_everyone(shop):
 
 def test_a_guest_is_given_no_reason_that_is_untrue(shop):
     reasons = {row["item_id"]: row["reason"] for row in rows(shop, "for-you", k=100)}
-    assert (reasons.pop("unsold"), reasons["milk"]) == ("also in the catalogue", "popular this week")
+    assert (reasons.pop("unsold"), reasons["milk"]) == (
+        "also in the catalogue",
+        "popular this week",
+    )
     assert set(reasons.values()) <= {"popular this week", "also in the catalogue"}
 
 
@@ -128,7 +135,8 @@ def test_kinds_may_be_mixed_in_one_call(shop):
 
 
 @pytest.mark.parametrize(
-    ("placement", "field"), [("similar", "item_id"), ("bought-together", "cart"), ("home", "placement")]
+    ("placement", "field"),
+    [("similar", "item_id"), ("bought-together", "cart"), ("home", "placement")],
 )
 def test_a_request_that_lacks_what_its_kind_needs_is_refused(shop, placement, field):
     with pytest.raises(InputError, match=f"^{field}: "):
@@ -137,7 +145,9 @@ def test_a_request_that_lacks_what_its_kind_needs_is_refused(shop, placement, fi
 
 @pytest.mark.parametrize("model", ["revisit", "popular"])
 def test_a_version_without_the_blend_answers_every_kind(tmp_path, model):
-    recommender, _ = train(site(tmp_path, orders(), {"goal": "window"}, items=ITEMS), models=[model])
+    recommender, _ = train(
+        site(tmp_path, orders(), {"goal": "window"}, items=ITEMS), models=[model]
+    )
     for kind in PLACEMENTS:
         assert listed(recommender, Request(user_id="u0", item_id="lamp-red", placement=kind))
     similar = listed(recommender, Request(item_id="lamp-red", placement="similar", k=7))

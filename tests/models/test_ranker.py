@@ -64,7 +64,9 @@ def test_a_features_range_is_what_it_spanned_or_wide_if_it_never_varied():
 
 def test_each_group_is_scored_by_its_own_ranker():
     rankers = [prior_ranker((), {"seen": weight}) for weight in (1, 10)]
-    scores = score_by_group(rankers, np.array([1, 0, 1]), np.arange(3), {"seen": np.float32([1, 2, 3])})
+    scores = score_by_group(
+        rankers, np.array([1, 0, 1]), np.arange(3), {"seen": np.float32([1, 2, 3])}
+    )
     assert scores.tolist() == [10, 2, 30]
 
 
@@ -105,5 +107,8 @@ def test_numpy_gives_what_lightgbm_gives(boosted):
 def test_candidates_that_the_trees_skip_stay_behind_those_that_they_correct(boosted):
     request_index, _, features = candidates(lambda f: f["age"], requests=2, each=100)
     plain = boosted.model_copy(update={"trees": None}).score(request_index, features)
-    best = (np.argsort(-s.reshape(2, 100))[:, : fitting.RERANKED] for s in (plain, boosted.score(request_index, features)))
+    best = (
+        np.argsort(-s.reshape(2, 100))[:, : fitting.RERANKED]
+        for s in (plain, boosted.score(request_index, features))
+    )
     np.testing.assert_array_equal(*map(np.sort, best))

@@ -11,7 +11,7 @@ from okaeri.models.core.reasons import reason_of
 from okaeri.models.core.request import Request
 from okaeri.models.ranking.candidates import build_features
 from okaeri.models.recommender import Recommender
-from okaeri.models.registry import RETRIEVERS, PLACEMENTS
+from okaeri.models.registry import PLACEMENTS, RETRIEVERS
 from okaeri.models.storage.tables import MINUTE
 
 every_retriever = pytest.mark.parametrize("name", RETRIEVERS)
@@ -30,7 +30,10 @@ def retrievers(recommender):
 
 @pytest.fixture(scope="module")
 def found_for(recommender, retrievers):
-    live, books = LiveCounts(), recommender.catalogue.ids.take(recommender.catalogue.by_popularity[:9])
+    live, books = (
+        LiveCounts(),
+        recommender.catalogue.ids.take(recommender.catalogue.by_popularity[:9]),
+    )
     steps = [("search", None, "猫"), *(("view", book, None) for book in books.to_pylist())]
     rows = [
         {"user_id": f"live{n}", "kind": kind, "item_id": item_id, "query": query}
@@ -44,7 +47,12 @@ def found_for(recommender, retrievers):
         *(Request(user_id=user, **when) for user in recommender.user_ids()[::40].to_pylist()),
         Request(**when),
         Request(user_id="new", events=[{"item_id": "never seen"}], exclude=[book], **when),
-        Request(item_id=book, searches=[{"query": "猫"}], events=[{"item_id": "b7", "event": "cart"}], **when),
+        Request(
+            item_id="b9",
+            searches=[{"query": "猫"}],
+            events=[{"item_id": "b7", "event": "cart"}],
+            **when,
+        ),
     ]
 
     def found_for(name, chosen=slice(None)):
@@ -96,5 +104,7 @@ def test_every_retriever_that_the_shop_has_data_for_proposes_something(found_for
 
 def test_no_two_retrievers_give_a_feature_one_name(found_for):
     shared = set(found_for("popular")[1].features)
-    names = [feature for name in RETRIEVERS for feature in set(found_for(name)[1].features) - shared]
+    names = [
+        feature for name in RETRIEVERS for feature in set(found_for(name)[1].features) - shared
+    ]
     assert len(names) == len(set(names))
