@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import typer
 
+from okaeri import Model, OkaeriError, Reason, ScoredItems, register
 from okaeri.app.cli import app
 from okaeri.models.core.request import Request
-from okaeri import Model, OkaeriError, Reason, ScoredItems, register
 from okaeri.models.ranking.ranker import read_rankers
 from okaeri.models.registry import MODELS, OBJECTIVES, RETRIEVERS
 from okaeri.settings import Settings
@@ -42,7 +42,9 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("text", examples("toml", [page for page in PAGES if page.stem != "placements"]))
+@pytest.mark.parametrize(
+    "text", examples("toml", [page for page in PAGES if page.stem != "placements"])
+)
 def test_settings_are_valid(text):
     settings = tomllib.loads(text)
     if not isinstance(settings.get("events"), list):
@@ -68,7 +70,9 @@ def test_the_example_of_a_plugin_joins_the_blend_and_is_needed_to_serve(tmp_path
     monkeypatch.syspath_prepend(tmp_path)
     settings = tomllib.loads(*examples("toml", [ROOT / "docs/extending.md"]))
     visit = [("first", 0), ("skimmed", 1), ("late", 2), ("closed", 20)]
-    events = views(*((f"u{n}", item, at(n % 9, minute)) for n in range(60) for item, minute in visit))
+    events = views(
+        *((f"u{n}", item, at(n % 9, minute)) for n in range(60) for item, minute in visit)
+    )
     try:
         workspace = site(tmp_path, events, settings | {"neural": {"max_epochs": 1}})
         recommender, validation = train(workspace)

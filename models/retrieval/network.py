@@ -22,7 +22,7 @@ class NetworkRetriever(Retriever):
     name = "network"
     needs = (Neural.name,)
     scopes = Scope.VISITOR | Scope.UNSEEN
-    directions: ClassVar = {"network": RISING, "unseen_network": RISING}
+    directions: ClassVar = dict.fromkeys(("network", "unseen_network", "newcomer_network"), RISING)
     reason_priority = 2
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
