@@ -42,6 +42,7 @@ use() {
     service=$(awk '/^Service/ {print $2}' up.log)
     answers "$service"
     opens "$(awk '/^Prefect UI/ {print $3}' up.log)"
+    opens "$service"
     opens "$(awk '/^MLflow UI/ {print $3}' up.log)"
     kill $! && wait $!
     rm up.log

@@ -37,10 +37,13 @@ def champion(workspace):
 
 @pytest.fixture(scope="module")
 def registered(trained, tmp_path_factory):
-    """A workspace with every model, registered while `b1` was blocked."""
+    """A workspace with every model, registered with a plugin while `b1` was blocked."""
     root = shutil.copytree(trained.root, tmp_path_factory.mktemp("registry") / "shop")
     (root / "blocked.txt").write_text("b1\n")
-    update_registry(workspace := Workspace.open(root))
+    (root.parent / "shop_plugin.py").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(root.parent)
+        update_registry(workspace := Workspace.open(root, {"plugins": ["shop_plugin"]}))
     return workspace
 
 
@@ -93,6 +96,7 @@ def test_it_answers_with_nothing_but_its_own_requirements(registered, tmp_path):
     script = (
         "import json, sys, mlflow, pandas\n"
         "model = mlflow.pyfunc.load_model(sys.argv[1])\n"
+        "assert 'shop_plugin' in sys.modules\n"
         "print(len(model.predict(pandas.DataFrame(json.loads(sys.argv[2])))))"
     )
     command = [sys.executable, "-SPc", script, folder, json.dumps(REQUESTS[1:])]
