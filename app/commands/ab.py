@@ -128,7 +128,8 @@ def print_started(started: Started) -> None:
 def print_report(workspace: Workspace, result: Report) -> None:
     from okaeri.tasks.ab import page, report_page
 
-    print(f"A/B test {result.test.number}: {result.heading}.", result.summary, sep="\n")
+    where = " in the simulated shop" if workspace.is_simulated else ""
+    print(f"A/B test {result.test.number}{where}: {result.heading}.", result.summary, sep="\n")
     print_table(page.HEADER, page.table(result))
     print(*page.notes(result), sep="\n")
     print(f"Report: {printable(report_page(workspace, result.test))}")

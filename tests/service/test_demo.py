@@ -1,14 +1,14 @@
 import json
 import re
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from okaeri.app.demo import Bookshop
+from okaeri import Recommender
+from okaeri.app.demo import Bookshop, traffic
 from okaeri.app.demo.site import Rewound, set_up
-from okaeri.app.demo.traffic import play_day
 from okaeri.errors import InputError
 from okaeri.tasks.ab.control import start
 from okaeri.tasks.ab.report import make_report
@@ -75,27 +75,57 @@ def test_the_shop_has_orders_of_series_returns_reorders_and_logins():
     assert set(events.groupby("anonymous_id")["user_id"].nunique()) >= {0, 1, 2}
 
 
-def test_played_days_reach_the_report_and_mlflow(shop, run):
-    from okaeri.tasks import ab, tracking
-
+@pytest.fixture
+def demo(shop):
+    """The trained workspace laid out as a demo, and the shop that wrote its logs."""
     settings = shop.root / "okaeri.toml"
-    settings.write_text(
-        settings.read_text("utf-8").replace("logs/events", "simulated/events"), "utf-8"
-    )
-    (shop.root / "simulated").mkdir()
-    (shop.root / "logs" / "events").rename(shop.root / "simulated" / "events")
-    workspace = shop.open(shop.root)
+    settings.write_text(settings.read_text("utf-8").replace("logs/", "simulated/"), "utf-8")
+    (shop.root / "logs").rename(shop.root / "simulated")
     bookshop = Bookshop(date(2024, 1, 1), size=0.03)
     for _ in range(60):
         bookshop.play()
+    return shop.open(shop.root), bookshop
+
+
+def test_served_visits_have_results_in_every_placement(demo, run):
+    workspace, bookshop = demo
+    bookshop.export(workspace.root / "simulated", days=3)
+    (workspace.root / "placements.toml").write_text(traffic.PLACEMENTS)
+    count = traffic.serve_past_visits(workspace, AS_OF)
+    code, out, _ = run("results", "--days", 3650, "--json")
+    rows = json.loads(out)["placements"]
+    assert (code, sum(row["lists"] for row in rows)) == (0, count)
+    assert {row["placement"] for row in rows if row["revenue"]} == {"home", "product-page", "cart"}
+    assert "do not show cause" in run("results", "--days", 3650)[1]
+    assert "No list was recorded" in run("results")[1]
+
+
+def test_a_new_book_takes_off_from_posted_views(demo):
+    workspace, _ = demo
+    workspace = Rewound.to(workspace, AS_OF, time(12))
+    traffic.list_new_book(workspace)
+
+    def trending():
+        return Recommender(workspace).recommend([{"placement": "trending", "k": 1}])["item_id"][0]
+
+    assert trending() != traffic.NEW_BOOK["item_id"]
+    traffic.post_last_hour(workspace, Bookshop(AS_OF, size=5))
+    assert trending() == traffic.NEW_BOOK["item_id"]
+
+
+def test_played_days_reach_the_report_and_mlflow(demo, run):
+    from okaeri.tasks import ab, tracking
+
+    workspace, bookshop = demo
     start(Rewound.to(workspace, AS_OF), control="none", days=3)
 
     for day in (1, 2):
-        play_day(workspace, bookshop)
+        traffic.play_day(workspace, bookshop)
         ab.refresh_report(Rewound.to(workspace, bookshop.today))
         visitors = pd.concat(map(pd.read_csv, workspace.root.glob("simulated/events/2024-03*")))
         report = make_report(workspace)
-        assert sum(report.users.values()) >= visitors["user_id"].nunique()
+        # The shop greets people by their login, which a few of their visits never show.
+        assert 1 <= sum(report.users.values()) / visitors["user_id"].nunique() < 1.2
         assert (len(report.days), report.verdict) == (day, "too early")
 
     client, experiment = tracking.connect(workspace)
