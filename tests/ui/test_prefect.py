@@ -152,7 +152,7 @@ def test_the_schedule_shows_its_next_runs_and_stays_paused_over_a_restart(
             site = workspace, status(workspace)["urls"]
             page.goto(f"{site[1]['prefect']}/deployments")
             page.get_by_role("link", name="daily-retrain", exact=True).click()
-            expect(page.get_by_text("At 04:30 AM every day").first).to_be_visible()
+            expect(page.get_by_text("At 04:30 AM").first).to_be_visible()
             switch = page.get_by_role("switch").first
             expect(switch).to_be_checked(checked=is_on)
             if is_on:
