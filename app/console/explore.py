@@ -120,11 +120,7 @@ class _Explorer:
         panels = []
         for name, rules in self.snapshot.placements.items():
             kind = PLACEMENTS[rules.kind]
-            description = (
-                kind.description
-                if name == rules.kind
-                else f"A {rules.kind} list, with rules of its own."
-            )
+            description = kind.description if name == rules.kind else f"Your own {rules.kind} list."
             for request in (visitor, on_item):
                 try:
                     kind.check(request)

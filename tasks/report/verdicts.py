@@ -45,7 +45,9 @@ class SegmentResult:
 
     @property
     def label(self) -> str:
-        """The verdict in a few words."""
+        """The verdict in a few words. A list can be better by its order alone."""
+        if self.verdict == "better" and round(self.rate, 3) <= round(self.other_rate, 3):
+            return "better ordered"
         return self.multiple.replace(" times", "× as often") or LABELS[self.verdict]
 
 

@@ -137,8 +137,9 @@ def test_under_up_the_console_leads_to_the_tools_and_to_a_real_report(site, page
     page.get_by_role("link", name="Read how it did").click()
     for heading in ("bestsellers", "Sample lists", "Recall by history", "The chance of a revisit"):
         page.get_by_role("heading", name=heading).first.wait_for()
-    page.set_viewport_size({"width": 1280, "height": 1100})
+    page.set_viewport_size({"width": 1280, "height": 1120})
     photograph(page, "report")
     page.goto(f"{urls['api']}/console/explore")
     assert page.get_by_role("region", name="similar").get_by_role("listitem").count() == 5
+    page.set_viewport_size({"width": 1280, "height": 1232})
     photograph(page, "console")
