@@ -20,7 +20,8 @@ class Exposure(NamedTuple):
 
     user_id: str
     """The person: their login if it is known, else their cookie."""
-    anonymous_id: str | None
+    anonymous_id: str
+    """The cookie, or `user_id` again if the request had only one id."""
     arm: Arm
     at: datetime
 
@@ -62,10 +63,12 @@ class Participants:
     def record(self, exposures: Iterable[Exposure]) -> None:
         """Count these people as exposed. Call it once their lists are delivered."""
         for some in in_batches(exposures):
-            self.link(
-                Link(one.anonymous_id, one.user_id, one.at) for one in some if one.anonymous_id
-            )
-            self._exposures.record((one.user_id, one.at) for one in some)
+            # A cookie must be stored before its link, and the link before its login.
+            if alone := [one for one in some if one.anonymous_id == one.user_id]:
+                self._exposures.record((one.user_id, one.at) for one in alone)
+            if linked := [one for one in some if one.anonymous_id != one.user_id]:
+                self.link(Link(one.anonymous_id, one.user_id, one.at) for one in linked)
+                self._exposures.record((one.user_id, one.at) for one in linked)
 
     def link(self, links: Iterable[Link]) -> None:
         """Note that these cookies were seen with these logins. Give the earliest first."""

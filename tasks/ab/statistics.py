@@ -103,9 +103,9 @@ def compare(control: Summary, treatment: Summary, progress: float | None = None)
     sign = 1 if score > critical else -1 if score < -critical else 0
 
     # The ratios r with |b − r a| ≤ critical × its standard error lie between two roots,
-    # unless the control itself cannot be told from zero.
+    # unless the control cannot be told from zero. An arm at zero shows no variance to go by.
     curvature = a**2 - critical**2 * var_a
-    if not curvature > 0:
+    if not curvature > 0 or b == 0:
         return Lift(a, b, lift, p=p, sign=sign)
     reach = critical * sqrt(var_a * b**2 + var_b * curvature)
     low, high = (max(0, a * b - reach) / curvature - 1, (a * b + reach) / curvature - 1)

@@ -50,6 +50,14 @@ def test_a_visitor_keeps_their_arm_on_logging_in_and_counts_once(workspace):
     assert make_report(workspace).users_waiting == 0
 
 
+def test_a_login_in_the_same_batch_as_its_cookie_has_that_arm_afterwards(workspace):
+    participants = Participants(workspace, TEST)
+    before = Request(anonymous_id=COOKIE, timestamp=at("01 10:00"))
+    after = Request(user_id=LOGIN, anonymous_id=COOKIE, timestamp=at("01 10:05"))
+    participants.record(participants.assign([before, after]))
+    assert ask(workspace, "02 10:00", LOGIN) == "control"
+
+
 def test_a_login_that_was_exposed_first_keeps_its_own_arm(workspace):
     assert ask(workspace, "01 09:00", LOGIN) == "treatment"
     assert ask(workspace, "01 10:00", None, COOKIE) == "control"

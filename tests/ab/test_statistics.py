@@ -77,6 +77,8 @@ def test_what_the_data_cannot_give_is_none():
     assert compare(Summary(), buyers(10, 5))[:3] == (None, 0.5, None)
     assert compare(buyers(500, 0), buyers(500, 0)).p is None
     assert summarise([3, 0, 0], [9, 0, 0]) == Summary(3, 1 / 3)
+    to_nothing = compare(buyers(500, 60), buyers(500, 0))
+    assert (to_nothing.lift, to_nothing.high, to_nothing.sign) == (-1, None, -1)
     from_nothing = compare(buyers(500, 0), buyers(500, 60))
     assert (from_nothing.lift, from_nothing.low, from_nothing.sign) == (None, None, 1)
 
