@@ -10,18 +10,35 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from okaeri.errors import InputError
+
 if TYPE_CHECKING:
     from okaeri.workspace import Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
+_FOLLOWERS_COMMANDS = ("serve", "recommend")
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def open_workspace(context: typer.Context) -> Workspace:
+    """The command's workspace. A shared one is synchronised before and after the command."""
     from okaeri.workspace import Workspace
 
-    return Workspace.open(context.obj or ".")
+    workspace = Workspace.open(context.obj or ".")
+    if not workspace.settings.is_shared:
+        return workspace
+
+    from okaeri.serving.shared import following, mirror
+
+    if not mirror.is_follower(workspace):
+        context.call_on_close(lambda: mirror.synchronise(workspace))
+    elif context.info_name not in _FOLLOWERS_COMMANDS:
+        raise InputError(
+            "This machine has no logs, and follows `operations.versions_url`. "
+            "Run the command on the machine that trains."
+        )
+    return following.synchronised(workspace)
 
 
 def printable(text: object) -> str:

@@ -80,8 +80,14 @@ def read_blocked(workspace: Workspace) -> frozenset[str]:
         raise InputError(f"{file} is not UTF-8. Save it so, with one item id a line.") from None
 
 
+def mirror_index(workspace: Workspace) -> Path:
+    """The file that marks a workspace whose versions and items come from another machine."""
+    return workspace.root / "live" / "mirror.json"
+
+
 def last_accepted_items(workspace: Workspace) -> Path | None:
-    name = _accepted(workspace).name if workspace.settings.items else None
+    has_items = workspace.settings.items or mirror_index(workspace).exists()
+    name = _accepted(workspace).name if has_items else None
     return _folder(workspace) / name if name and (_folder(workspace) / name).exists() else None
 
 
@@ -97,8 +103,8 @@ def reported_loss(workspace: Workspace) -> str | None:
 
 def accept_items(workspace: Workspace, confirmed: bool = False) -> Path | None:
     """The current items as Parquet. Unless `confirmed`, a great loss raises InputError."""
-    if workspace.settings.items is None:
-        return None
+    if workspace.settings.items is None or mirror_index(workspace).exists():
+        return last_accepted_items(workspace)
     is_current = _accepted(workspace).stamp == _source_stamp(workspace) + items_tick(workspace)
     if confirmed or not is_current or not last_accepted_items(workspace):
         _folder(workspace).mkdir(parents=True, exist_ok=True)

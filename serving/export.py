@@ -23,6 +23,7 @@ from okaeri.serving.event_store import EventStore
 from okaeri.serving.participants import Exposure, Participants
 from okaeri.serving.recorded_lists import RecordedLists, ServedList, new_recommendation_id
 from okaeri.serving.service import RecommendationService
+from okaeri.serving.shared.replica import share_exposures
 from okaeri.serving.visitors import as_datetime, unexported_from
 from okaeri.tasks.runtime.parallel import local_threads, parallel_map, thread_map
 
@@ -93,6 +94,7 @@ class Export:
         if self.test and self._exposures:
             with closing(Participants(workspace, self.test)) as participants:
                 participants.record(self._exposures)
+            share_exposures(workspace, self.test, self._exposures)
         with closing(RecordedLists(workspace)) as recorded:
             recorded.add(chain.from_iterable(self._lists))
         return len(self._exposures)

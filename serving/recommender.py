@@ -18,6 +18,7 @@ from okaeri.models.core.request import (
 from okaeri.serving.ab_test import Arm
 from okaeri.serving.export import Export
 from okaeri.serving.service import RecommendationService
+from okaeri.serving.shared.following import synchronised
 from okaeri.workspace import Workspace
 
 
@@ -30,12 +31,12 @@ class Recommender:
 
     def __init__(self, workspace: Workspace | Path | str = ".") -> None:
         opened = workspace if isinstance(workspace, Workspace) else Workspace.open(workspace)
-        self._service = RecommendationService(opened)
+        self._service = RecommendationService(synchronised(opened))
         self._service.current()
 
     @property
     def version(self) -> str:
-        return self._service.current().version
+        return self._synchronised().current().version
 
     def recommend(
         self,
@@ -47,7 +48,7 @@ class Recommender:
     ) -> pd.DataFrame:
         """A row for each item listed, with the items' attributes that `columns` names."""
         given = requests_from_frame(requests) if isinstance(requests, pd.DataFrame) else requests
-        export = Export(self._service, model, variant, record, columns)
+        export = Export(self._synchronised(), model, variant, record, columns)
         checked = [
             export.check(parse_request(one, f"Request {at}"), f"Request {at}")
             for at, one in enumerate(given)
@@ -64,13 +65,13 @@ class Recommender:
         columns: Sequence[str] = (),
     ) -> pd.DataFrame:
         """The same rows for every user that the version knows."""
-        export = Export(self._service, model, variant, record, columns)
+        export = Export(self._synchronised(), model, variant, record, columns)
         template = export.check(parse_request({"k": k, "placement": placement}), "Bad request")
         return _gathered(export, export.of_everyone(template))
 
     def arm(self, user_id: str | int, anonymous_id: str | None = None) -> Arm | None:
         """The user's arm in the running A/B test. None if they are outside it, or none runs."""
-        snapshot = self._service.current()
+        snapshot = self._synchronised().current()
         if (test := self._service.running_test(snapshot)) is None:
             return None
         placement = test.placement or DEFAULT_PLACEMENT
@@ -79,6 +80,10 @@ class Recommender:
             snapshot, test, [parse_request(ids | {"placement": placement})]
         )
         return exposure.arm if exposure else None
+
+    def _synchronised(self) -> RecommendationService:
+        synchronised(self._service.workspace)
+        return self._service
 
 
 def _gathered(export: Export, tables: Iterable[pa.Table]) -> pd.DataFrame:

@@ -15,6 +15,8 @@ from typing import NamedTuple
 from okaeri.errors import OkaeriError
 from okaeri.serving.ab_test import Arm, all_tests
 from okaeri.serving.exposures import Exposures, Logins
+from okaeri.serving.shared import log as shared_log
+from okaeri.serving.sqlite import insert_rows
 from okaeri.serving.visitor_store import VisitorStore, in_batches
 from okaeri.workspace import Workspace
 
@@ -69,8 +71,15 @@ class RecordedLists(VisitorStore):
             self.insert(list(map(_row, some)))
 
     def insert(self, rows: list[_Row]) -> None:
+        """Write the rows to the shared database if there is one, from which they come back."""
+        if self._workspace.settings.service.database_url:
+            shared_log.append(self._workspace, "lists", ((row[2], row[3], row) for row in rows))
+        else:
+            self.insert_here(rows)
+
+    def insert_here(self, rows: list[_Row]) -> None:
         with self.transaction(write=True) as connection:
-            connection.executemany("insert into lists values (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            insert_rows(connection, "insert into lists {rows}", rows)
 
     def prune(self) -> None:
         """Delete what is older than `keep_days`, in short transactions."""

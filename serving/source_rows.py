@@ -19,6 +19,7 @@ from okaeri.models.core.state import microseconds
 from okaeri.serving.catalogue import peek_at_version
 from okaeri.serving.event_store import EventStore
 from okaeri.serving.posting import Row
+from okaeri.serving.shared.replica import store_rows
 from okaeri.tasks.ingest import logs_stamp, rows_since
 from okaeri.workspace import Workspace
 
@@ -63,7 +64,8 @@ class SourceFollower:
                         new = table.join(self._copied[subject[0]], keys, join_type="left anti")
                     for batch in new.sort_by("timestamp").to_batches(2_000):
                         rows = map(to_row, batch.to_pylist())
-                        store.add([row for row in rows if row.item_id or row.kind == SEARCH])
+                        wanted = [row for row in rows if row.item_id or row.kind == SEARCH]
+                        store_rows(workspace, store, wanted)
                     self._copied[subject[0]] = table.select(keys)
 
 

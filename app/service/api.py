@@ -19,6 +19,7 @@ from okaeri.app.service.server import SERVED_WORKSPACE
 from okaeri.app.service.worker import Worker
 from okaeri.models.core.request import Request
 from okaeri.serving.posting import Posting
+from okaeri.serving.shared.following import synchronised
 from okaeri.workspace import Workspace
 
 HEAVY_BYTES = 8_192
@@ -26,7 +27,7 @@ HEAVY_BYTES = 8_192
 
 
 def create_app(workspace: Workspace, key: str | None = None) -> ApiMiddleware:
-    worker, slow_lane = Worker(workspace), SlowLane()
+    worker, slow_lane = Worker(synchronised(workspace)), SlowLane()
     # FastAPI's own page at /docs would load Swagger UI from a third party.
     app = FastAPIOffline(
         title="Okaeri",

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 
 from okaeri.app.service import metrics
 from okaeri.errors import OkaeriError
 from okaeri.serving.ab_test import ABTest
 from okaeri.serving.exposures import Link
 from okaeri.serving.participants import Exposure, Participants
+from okaeri.serving.shared.replica import share_exposures
 from okaeri.workspace import Workspace
 
 log = logging.getLogger("okaeri")
 
 _FAULT = "exposures"
+_MOST_UNSHARED = 200_000
 _MOST_REPEATS = 100_000
 
 
@@ -32,18 +36,32 @@ class ExposureWriter:
     def __init__(self, workspace: Workspace, faults: dict[str, str | None]) -> None:
         self._workspace, self._faults = workspace, faults
         self._participants: Participants | None = None
+        self._unshared: deque[tuple[ABTest, Exposure | Link]] = deque(maxlen=_MOST_UNSHARED)
         self._waiting: dict[ABTest, _Waiting] = defaultdict(_Waiting)
 
     def add(
         self, test: ABTest, exposures: Iterable[Exposure] = (), links: Iterable[Link] = ()
     ) -> None:
-        waiting = self._waiting[test]
+        waiting, exposures, links = self._waiting[test], list(exposures), list(links)
+        if self._workspace.settings.service.database_url:
+            self._unshared += [(test, exposure) for exposure in exposures]
+            self._unshared += [(test, link) for link in links]
         waiting.exposures += exposures
         for link in links:
             waiting.links.setdefault(link[:2], link)
         # After a failure the next try is left to the timer, so that no visitor waits for the disk.
         if not self._faults.get(_FAULT):
             self.flush()
+
+    def share(self) -> None:
+        """Send what was added to the other machines. Call it from one thread besides the loop."""
+        taken = [self._unshared.popleft() for _ in range(len(self._unshared))]
+        try:
+            for test, of_test in groupby(taken, itemgetter(0)):
+                share_exposures(self._workspace, test, (one for _, one in of_test))
+        except OkaeriError:
+            self._unshared.extendleft(reversed(taken))
+            raise
 
     def flush(self) -> None:
         try:

@@ -7,9 +7,10 @@ import gc
 import logging
 import multiprocessing
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from datetime import datetime, time
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -26,6 +27,8 @@ from okaeri.serving.posting import Posting, Row
 from okaeri.serving.recorded_lists import ListRecorder, RecordedLists
 from okaeri.serving.reloading import Snapshot
 from okaeri.serving.service import RecommendationService
+from okaeri.serving.shared import log as shared_log
+from okaeri.serving.shared import mirror, replica
 from okaeri.serving.visitors import as_datetime
 from okaeri.workspace import Workspace
 
@@ -79,7 +82,11 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await asyncio.to_thread(self._refresh)
-        chores = [asyncio.create_task(self._follow()), asyncio.create_task(self._prune())]
+        jobs = [self._follow(), self._prune(), self._repeat("lists", self._flush_lists)]
+        if self._workspace.settings.is_shared:
+            synchronise = partial(mirror.synchronise, self._workspace)
+            jobs += [self._repeat("mirror", synchronise, 1), self._repeat("log", self._exchange)]
+        chores = list(map(asyncio.create_task, jobs))
         try:
             yield
         finally:
@@ -87,6 +94,8 @@ class Worker:
                 chore.cancel()
             self._exposures.flush()
             self._lists.flush()
+            with suppress(OkaeriError):
+                self._exposures.share()
 
     def _snapshot(self) -> Snapshot:
         reloader = self.service.reloader
@@ -112,8 +121,9 @@ class Worker:
         ]
 
     async def _write(self, posts: list[list[Row]]) -> list[None]:
+        rows = list(chain.from_iterable(posts))
         try:
-            await asyncio.to_thread(self._posted.add, list(chain.from_iterable(posts)))
+            await asyncio.to_thread(replica.store_rows, self._workspace, self._posted, rows)
         except OkaeriError as error:
             self.service.faults["posts"] = f"{error} Posts are being refused."
             raise
@@ -128,9 +138,30 @@ class Worker:
             self._exposures.flush()
         signal.raise_signal(signal.SIGTERM)
 
-    def _refresh(self) -> None:
+    async def _repeat(
+        self, name: str, job: Callable[[], None], seconds: float = POLL_SECONDS
+    ) -> None:
+        """Run a job in a thread again and again. Its latest failure is a problem in /health."""
+        while True:
+            await asyncio.sleep(seconds)
+            try:
+                await asyncio.to_thread(job)
+                self.service.faults[name] = None
+            except Exception as error:
+                unforeseen = f"The job `{name}` failed with {type(error).__name__}."
+                is_explained = isinstance(error, OkaeriError | OSError)
+                self.service.faults[name] = str(error) if is_explained else unforeseen
+
+    def _flush_lists(self) -> None:
         self._lists.flush()
-        self.service.faults["lists"] = self._lists.problem
+        if self._lists.problem:
+            raise OkaeriError(self._lists.problem)
+
+    def _exchange(self) -> None:
+        self._exposures.share()
+        replica.catch_up(self._workspace)
+
+    def _refresh(self) -> None:
         # /health tells why there is nothing to answer with.
         with suppress(OkaeriError):
             before = id(self.service.reloader.snapshot)
@@ -144,9 +175,11 @@ class Worker:
 
 
 def _prune_stores(workspace: Workspace) -> None:
-    for store in (EventStore(workspace), RecordedLists(workspace)):
-        try:
+    try:
+        for store in (EventStore(workspace), RecordedLists(workspace)):
             with closing(store):
                 store.prune()
-        except OkaeriError as error:
-            log.warning("%s", error)
+        if workspace.settings.service.database_url:
+            shared_log.prune(workspace)
+    except OkaeriError as error:
+        log.warning("%s", error)

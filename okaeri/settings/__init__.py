@@ -45,7 +45,7 @@ class Settings(Section):
     memory_limit: str | None = Field(None, pattern=r"^\d+(\.\d+)? ?[KMGT]i?B$")
     """What DuckDB may hold before it spills to disk, such as `4GB`. When unset: 80% of memory."""
 
-    events: Source | tuple[Source, ...]
+    events: Source | tuple[Source, ...] = ()
     searches: Source | None = None
     items: Source | None = None
     users: Source | None = None
@@ -75,6 +75,17 @@ class Settings(Section):
                 raise ValueError("events.item_map: give it a path, or add [items]")
         return self
 
+    @model_validator(mode="after")
+    def _has_events(self) -> Self:
+        if not self.events and not self.operations.versions_url:
+            raise ValueError("events: Field required")
+        return self
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the workspace exchanges anything with other machines."""
+        return bool(self.operations.versions_url or self.service.database_url)
+
     def sources(self, kind: str) -> tuple[Source, ...]:
         """The sources of `events`, `searches`, `items` or `users`. Only events may have several."""
         given = getattr(self, kind)
@@ -87,4 +98,5 @@ class Settings(Section):
     def is_missing(self, cell: str) -> bool:
         """Whether a cell or a posted id stands for no value, as `NULL` and `(not set)` do."""
         cell = cell.strip()
-        return not cell or any(cell in source.missing for source in self.sources("events"))
+        sources = self.sources("events") or [Source.model_construct()]
+        return not cell or any(cell in source.missing for source in sources)

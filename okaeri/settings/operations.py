@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, SecretStr
 
 from okaeri.settings.section import Section
+from okaeri.settings.sources import Place
 
 
 def _known_schedule(cron: str) -> str:
@@ -47,6 +48,8 @@ class Operations(Section):
     """A day is not whole if it has less than this share of that weekday's usual rows."""
     keep_versions: int = Field(7, ge=2)
     """How many of the newest versions are kept, besides any that is in use."""
+    versions_url: Annotated[Place, Field(pattern=r"^\w+://.")] | None = None
+    """Where the serving version is published for other machines, such as `s3://bucket/okaeri`."""
     name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
     """Names the Prefect flow, the MLflow experiment and the registered model. When unset:
     `okaeri`, and on a team's server `okaeri-` and the name of the workspace's folder."""

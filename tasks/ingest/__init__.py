@@ -43,6 +43,10 @@ _CLOCK_SKEW_SECONDS = 3600
 
 def ingest(workspace: Workspace) -> Logs:
     """Read all sources. Only the files that are new or changed are parsed."""
+    if not workspace.settings.events:
+        raise InputError(
+            "This workspace has no logs. Use the machine that trains, or add [events]."
+        )
     merged = {}
     with _reader(workspace) as reader, ExitStack() as held:
         cache = held.enter_context(_cache(workspace, "events"))
@@ -122,6 +126,11 @@ def items_stamp(workspace: Workspace) -> Stamp:
 def items_tick(workspace: Workspace) -> str:
     """Return a text that changes every minute if the items have no files to watch."""
     return _tick(origins(workspace, "items"))
+
+
+def has_logs(workspace: Workspace) -> bool:
+    """Whether a source of events is remote, or has files on this machine."""
+    return any(map(_stamp, origins(workspace, "events")))
 
 
 def logs_stamp(workspace: Workspace) -> object:

@@ -13,6 +13,7 @@ from okaeri.models.storage.version import open_artifacts
 from okaeri.serving import erasure
 from okaeri.serving.event_store import EventStore
 from okaeri.serving.release_state import editing_release_state, read_release_state, stored_versions
+from okaeri.serving.shared.replica import erase_everywhere
 from okaeri.sql import connect
 from okaeri.tasks.ingest import ingest
 from okaeri.tasks.release.cleanup import run_lock
@@ -79,7 +80,7 @@ def in_no_version(workspace: Workspace, ids: list[str]) -> list[str]:
 
 def erase_records(workspace: Workspace, ids: list[str]) -> erasure.Erased:
     """Erase what the service has stored of them, the errors that quote them, and the cache."""
-    erased = erasure.erase(workspace, ids)
+    erased = erase_everywhere(workspace, ids)
     with run_lock(workspace):
         for entry in workspace.cache.glob("*"):
             remove(entry)
