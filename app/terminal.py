@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from okaeri.errors import InputError
-
 if TYPE_CHECKING:
     from okaeri.workspace import Workspace
 
@@ -31,13 +29,10 @@ def open_workspace(context: typer.Context) -> Workspace:
 
     from okaeri.serving.shared import following, mirror
 
+    if context.info_name not in _FOLLOWERS_COMMANDS:
+        mirror.refuse_follower(workspace)
     if not mirror.is_follower(workspace):
         context.call_on_close(lambda: mirror.synchronise(workspace))
-    elif context.info_name not in _FOLLOWERS_COMMANDS:
-        raise InputError(
-            "This machine has no logs, and follows `operations.versions_url`. "
-            "Run the command on the machine that trains."
-        )
     return following.synchronised(workspace)
 
 

@@ -3,6 +3,7 @@
 import logging
 
 from okaeri.errors import OkaeriError
+from okaeri.serving.shared import mirror, replica
 from okaeri.tasks import ab, ingest, report, tracking
 from okaeri.tasks.features import plan
 from okaeri.tasks.release import cleanup, gate, making, nights
@@ -37,14 +38,16 @@ def register_version(workspace: Workspace, run: runs.Run, outcome: Outcome) -> N
 
 @task
 def tidy_up(workspace: Workspace, outcome: Outcome, started: float) -> None:
-    """Delete old versions and unused cache entries, and refresh the A/B report."""
+    """Publish to other machines, delete what is old, and refresh the A/B report."""
     if outcome.result == "experiment":
         return
+    mirror.synchronise(workspace)
     if outcome.version:
         cleanup.prune_workspace(workspace, outcome.version, started)
         registry.update_registry(workspace)
     try:
         with in_one_line():
+            replica.catch_up(workspace)
             ab.refresh_report(workspace)
     except OkaeriError as error:
         nights.add_warning(workspace, f"The A/B report was not refreshed. {error}")

@@ -134,9 +134,12 @@ def backtest(
 
 
 def _open(context: typer.Context, overrides: dict[str, Any], publish: bool) -> "Workspace":
+    from okaeri.serving.shared.mirror import refuse_follower
     from okaeri.tasks.release.nights import open_for_training
 
-    return open_for_training(context.obj or ".", overrides, is_night=publish)
+    workspace = open_for_training(context.obj or ".", overrides, is_night=publish)
+    refuse_follower(workspace)
+    return workspace
 
 
 def _day(midnight: datetime | None) -> date | None:

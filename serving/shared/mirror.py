@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 from filelock import FileLock
 from pydantic import AfterValidator, BaseModel
 
-from okaeri.errors import OkaeriError
+from okaeri.errors import InputError, OkaeriError
 from okaeri.files import atomic, remove
 from okaeri.models.storage.version import MANIFEST, in_use, open_version, read_manifest
 from okaeri.serving import catalogue
@@ -64,6 +64,15 @@ def is_follower(workspace: Workspace) -> bool:
         pointer_file(workspace).exists() and not catalogue.mirror_index(workspace).exists()
     )
     return not has_trained and not has_logs(workspace)
+
+
+def refuse_follower(workspace: Workspace) -> None:
+    """Refuse a change that the next fetch would undo."""
+    if is_follower(workspace):
+        raise InputError(
+            "This machine has no logs, and follows `operations.versions_url`. "
+            "Run the command on the machine that trains."
+        )
 
 
 def synchronise(workspace: Workspace) -> None:
