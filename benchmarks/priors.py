@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.cases import read_cases
 from okaeri.flows.learn import fit_retrievers
 from okaeri.models.ranking import priors
-from okaeri.models.ranking.fitting import LabelledCandidates, fit_weighted
+from okaeri.models.ranking.fitting import LabelledCandidates, fit_weights
 from okaeri.models.ranking.ranker import prior_ranker
 from okaeri.models.recommender import Recommender
 from okaeri.models.registry import RETRIEVERS
@@ -71,7 +71,7 @@ def fit_together(logs: list[LabelledCandidates]) -> dict[str, float]:
     ranker = prior_ranker((), {name: 0.1 * directions.get(name, 0) for name in features})
     # Each fit samples the misses by the last one's scores, and is pulled less toward zero.
     for _ in range(2):
-        ranker = fit_weighted(together, ranker, directions, penalty=50)
+        ranker = fit_weights(together, ranker, directions, penalty=50)
     return {name: round(term.weight, 3) for name, term in ranker.terms.items()}
 
 

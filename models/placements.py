@@ -13,6 +13,7 @@ from okaeri.models.core.ragged import Floats, Ints, among, unpair
 from okaeri.models.core.reasons import POPULAR, SEEN
 from okaeri.models.core.request import Request
 from okaeri.models.retrieval.base import Columns, Scope
+from okaeri.models.retrieval.content import ContentRetriever
 from okaeri.models.retrieval.live import live_visitors
 from okaeri.models.storage.tables import HOUR
 
@@ -24,6 +25,8 @@ class Placement:
     description: ClassVar[str]
     """One plain sentence for reports."""
     scope: ClassVar[Scope] = Scope.VISITOR
+    explained_by: ClassVar[str | None] = None
+    """The retriever whose reason comes first in this kind of list."""
 
     @classmethod
     def check(cls, request: Request) -> None:
@@ -57,6 +60,7 @@ class ForYou(Placement):
 class Similar(Placement):
     name = "similar"
     description = "What could stand in for the item on screen."
+    explained_by = ContentRetriever.name
     scope = Scope.ITEMS
 
     @classmethod

@@ -210,7 +210,7 @@ class Recommender:
         objective = objective_of(kind.name) or OBJECTIVES["window"]
         folder = self.artifacts.get(ranker_artifact(kind.name, chosen))
         blend = Blend(self.artifacts, self.state, self.catalogue, chosen.variant)
-        blend.task = RankingTask(objective.name, retrievers, folder, kind.adjust)
+        blend.task = RankingTask(objective.name, retrievers, folder, kind)
         return blend
 
     def _retriever(self, added: type[Retriever], variant: str) -> Retriever:

@@ -11,7 +11,7 @@ from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems, Slots, Step
 from okaeri.models.core.model import Model
 from okaeri.models.core.ragged import Flags, Floats, Ints, place
-from okaeri.models.core.reasons import POPULAR
+from okaeri.models.core.reasons import POPULAR, Reason
 from okaeri.models.core.state import HISTORY_LENGTH
 from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
 from okaeri.models.neural import network, tokens
@@ -21,6 +21,7 @@ from okaeri.models.neural.searches import Searches, SearchLog
 from okaeri.models.neural.weights import Weights, read_weights
 from okaeri.models.storage.tables import NEVER
 
+_SEARCHED = Reason("network", "chosen by visitors who search like you")
 _REQUESTS_A_GRID = 32
 
 
@@ -43,10 +44,11 @@ class Neural(Model):
         """Each request's best items of the index, and the log of its softmax's denominator."""
         best, log_total = index.best(self.embeddings(batch), eligible, most)
         # With no view and no search, there are no visitors like this one.
-        is_known = batch.last_view["item"] >= 0
+        reason = np.full(len(batch), POPULAR.code)
         if self.search_log:
-            is_known[self.searches(batch).request_index] = True
-        best.reason[~is_known[best.request_index]] = POPULAR.code
+            reason[self.searches(batch).request_index] = _SEARCHED.code
+        is_new = batch.last_view["item"][best.request_index] < 0
+        best.reason[is_new] = reason[best.request_index[is_new]]
         return best, log_total
 
     def logits(self, batch: Batch, request_index: Ints, item: Ints) -> Floats:

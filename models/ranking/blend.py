@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +17,11 @@ from okaeri.models.core.ragged import Flags, Floats, Ints, heads, leading
 from okaeri.models.core.reasons import REQUESTED
 from okaeri.models.core.request import Request
 from okaeri.models.neural.model import Neural
+from okaeri.models.placements import Placement
 from okaeri.models.ranking.candidates import CandidateFeatures, build_features, with_reasons
 from okaeri.models.ranking.priors import prior_weights
 from okaeri.models.ranking.ranker import Ranker, prior_ranker, read_rankers, score_by_group
-from okaeri.models.retrieval.base import Columns, Retriever
+from okaeri.models.retrieval.base import Retriever
 from okaeri.models.revisit.model import Revisit
 from okaeri.models.storage.tables import text_key
 
@@ -39,8 +40,7 @@ class RankingTask:
     """All that the version has for this kind, by name."""
     folder: Path | None
     """Holds the fitted ranker. Without one, the objective's prior weights are used."""
-    adjust: Callable[[Floats, Columns], Floats]
-    """Changes the ranker's chances, for what no log can teach."""
+    kind: type[Placement]
 
     @property
     def directions(self) -> dict[str, int]:
@@ -72,14 +72,14 @@ class Blend(Model):
         if (dropped := live_only & ~is_live[found.request_index]).any():
             found = found.where(~dropped)
         chance = _softmax(found.request_index, self._score(batch, found, is_live))
-        chance = self.task.adjust(chance, found.features)
+        chance = self.task.kind.adjust(chance, found.features)
         scored = ScoredItems.of(found.request_index, found.item, chance, REQUESTED)
         best = scored.where(leading(scored.request_index, chance, int(batch.k.max()))).ranked()
         proposals = [
             some.where(is_live[some.request_index]) if retriever.is_live else some
             for retriever, some in zip(retrievers, found.proposals, strict=True)
         ]
-        yield with_reasons(batch, best, retrievers, proposals)
+        yield with_reasons(batch, best, retrievers, proposals, self.task.kind.explained_by)
         for retriever in retrievers:
             yield from retriever.further_items(slots)
 

@@ -65,13 +65,18 @@ def build_features(
 
 
 def with_reasons(
-    batch: Batch, listed: ScoredItems, retrievers: Sequence[Retriever], proposals: list[ScoredItems]
+    batch: Batch,
+    listed: ScoredItems,
+    retrievers: Sequence[Retriever],
+    proposals: list[ScoredItems],
+    first: str | None,
 ) -> ScoredItems:
-    """The listed items, each with the reason of its proposer that has the highest priority."""
+    """The listed items, each with the reason of a proposer: `first`, or else by priority."""
     pairs, reason, because = listed.pairs, listed.reason.copy(), listed.because.astype(np.int64)
     unexplained = reason == REQUESTED.code
     by_priority = sorted(
-        zip(retrievers, proposals, strict=True), key=lambda r: -r[0].reason_priority
+        zip(retrievers, proposals, strict=True),
+        key=lambda r: (r[0].name != first, -r[0].reason_priority),
     )
     for retriever, proposed in by_priority:
         at, found = find(proposed.pairs, pairs)

@@ -1,4 +1,8 @@
-"""Fits a ranker to candidates for which it is known which were hits."""
+"""Fits a ranker to candidates for which it is known which were hits.
+
+Boosted trees are not used. They learn which items did well in the held-out days, which flatters
+their score on those days and gains nothing in the days after.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +14,10 @@ from scipy.optimize import minimize
 
 from okaeri.models.core.ragged import Flags, Floats, Ints, heads, leading
 from okaeri.models.ranking.ranker import WIDEST, Ranker, Term
-from okaeri.models.ranking.trees import MOST_LEAVES
 from okaeri.models.retrieval.base import FALLING, RISING, Columns
 
-L2_PENALTY = 15.0
-RERANKED = 32
+L2_PENALTY = 100.0
 _MOST_HITS_COUNTED = 5
-_TREES = 80
 _ALWAYS_SAMPLED = 16
 _SAMPLE_ONE_IN = 6
 
@@ -38,7 +39,7 @@ class LabelledCandidates(NamedTuple):
 
 
 class _Softmax:
-    """The loss of both stages: how little of its request's softmax falls on each hit."""
+    """The ranker's loss: how little of its request's softmax falls on each hit."""
 
     def __init__(self, request_index: Ints, label: Floats) -> None:
         first = heads(request_index)
@@ -49,17 +50,17 @@ class _Softmax:
         self._wanted = (label / label[label > 0].mean() * counted).astype(np.float32)
         self._weight = np.add.reduceat(self._wanted, self._starts)
 
-    def __call__(self, score: Floats) -> tuple[float, Floats, Floats]:
-        """The loss, and its first and second derivatives by each score."""
+    def __call__(self, score: Floats) -> tuple[float, Floats]:
+        """The loss, and its derivative by each score."""
         score = score - np.maximum.reduceat(score, self._starts)[self._request]
         odds = np.exp(score)
         total = np.add.reduceat(odds, self._starts)
         chance, weight = odds / total[self._request], self._weight[self._request]
         loss = self._weight @ np.log(total, dtype=float) - self._wanted @ score.astype(float)
-        return loss, weight * chance - self._wanted, weight * chance * (1 - chance)
+        return loss, weight * chance - self._wanted
 
 
-def fit_weighted(
+def fit_weights(
     candidates: LabelledCandidates,
     prior: Ranker,
     directions: Mapping[str, int],
@@ -83,7 +84,7 @@ def fit_weighted(
     softmax = _Softmax(request_index[sampled], label[sampled])
 
     def objective(change: Floats) -> tuple[float, Floats]:
-        loss, slope, _ = softmax((start + change / scale).astype(np.float32) @ inputs + offset)
+        loss, slope = softmax((start + change / scale).astype(np.float32) @ inputs + offset)
         pull = penalty * change
         return loss + float(pull @ change), inputs @ slope / scale + 2 * pull
 
@@ -105,36 +106,3 @@ def fit_weighted(
         retrievers=prior.retrievers,
         terms={name: Term(weight=w, low=a, high=b) for name, w, a, b in terms},
     )
-
-
-def fit_boosted(
-    candidates: LabelledCandidates, weighted: Ranker, directions: Mapping[str, int], seed: int
-) -> Ranker:
-    """The weighted sum, with trees that correct it for each request's best candidates."""
-    # PyTorch brings the OpenMP library that LightGBM needs, and that a slim system lacks.
-    import torch  # noqa: F401, I001
-    import lightgbm
-
-    start = weighted.score(candidates.request_index, candidates.features)
-    best = leading(candidates.request_index, start, RERANKED)
-    rows = best & candidates.has_hit(best)
-    softmax = _Softmax(candidates.request_index[rows], candidates.label[rows])
-    settings = {
-        "objective": lambda score, _: softmax(score)[1:],
-        "learning_rate": 0.1,
-        "num_leaves": MOST_LEAVES,
-        "min_sum_hessian_in_leaf": 10,
-        "lambda_l2": 50,
-        "feature_fraction": 0.5,
-        "max_bin": 31,
-        "monotone_constraints": [RISING, *(directions.get(name, 0) for name in weighted.terms)],
-        "seed": seed,
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": 1,
-        "verbosity": -1,
-    }
-    inputs = np.stack([start[rows], *(candidates.features[name][rows] for name in weighted.terms)])
-    dataset = lightgbm.Dataset(inputs.T, candidates.label[rows], init_score=start[rows])
-    trees = lightgbm.train(settings, dataset, _TREES).model_to_string()
-    return weighted.model_copy(update={"trees": trees, "reranked": RERANKED})

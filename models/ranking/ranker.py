@@ -1,4 +1,4 @@
-"""Turns features into one score: a weighted sum, which trees may then correct."""
+"""Turns features into one score: a weighted sum."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from okaeri.models.core.ragged import Floats, Ints, leading
+from okaeri.models.core.ragged import Floats, Ints
 from okaeri.models.ranking.trees import Trees
 from okaeri.models.retrieval.base import Columns
 
@@ -30,9 +30,7 @@ class Ranker(BaseModel, frozen=True):
     """The names of those whose candidates and features it was fitted on."""
     terms: dict[str, Term]
     trees: str | None = None
-    """LightGBM's text form. The first input is the weighted sum, and the terms follow."""
-    reranked: int | None = None
-    """How many of each request's best candidates the trees correct. All of them if None."""
+    """Only in versions of the first release: LightGBM's text for trees that add to the sum."""
     live: Ranker | None = None
     """Takes its place while events are being sent."""
 
@@ -40,19 +38,10 @@ class Ranker(BaseModel, frozen=True):
         total = np.zeros(len(request_index), np.float32)
         for name, term in self.terms.items():
             total += features.get(name, _ZERO).clip(term.low, term.high) * np.float32(term.weight)
-        if not self.trees or not len(total):
+        if not self.trees:
             return total
-        rows = np.flatnonzero(leading(request_index, total, self.reranked or len(total)))
-        inputs = [total, *(features.get(name, _ZERO) for name in self.terms)]
-        corrections = self._trees.predict(
-            lambda number: np.broadcast_to(inputs[number], total.shape)[rows], len(rows)
-        )
-        # The rest get their request's lowest correction, and so stay behind.
-        lowest = np.full(request_index[-1] + 1, np.inf)
-        np.minimum.at(lowest, request_index[rows], corrections)
-        correction = lowest[request_index]
-        correction[rows] = corrections
-        return total + correction
+        inputs = [total, *(features[name] for name in self.terms)]
+        return total + self._trees.predict(inputs)
 
     @cached_property
     def _trees(self) -> Trees:

@@ -1,4 +1,4 @@
-"""Runs LightGBM's trees in NumPy, so that serving needs neither LightGBM nor its OpenMP library.
+"""Runs the LightGBM trees that versions of the first release may hold, in NumPy.
 
 The method is QuickScorer (Lucchese and others, 2015). Each tree has a bit for each leaf. A split
 that sends a row to the right clears the bits of its left leaves, and the lowest bit left is the
@@ -6,7 +6,7 @@ row's leaf.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,9 +34,10 @@ class Trees:
                 masks[thresholds.searchsorted(threshold) + 1 :, tree] &= mask
             self._tables[feature] = thresholds, masks
 
-    def predict(self, column: Callable[[int], Floats], size: int) -> Floats:
-        """The sum of the trees for each row. `column` gives a feature's values by its number."""
-        bins = [(cuts.searchsorted(column(n)), masks) for n, (cuts, masks) in self._tables.items()]
+    def predict(self, inputs: Sequence[Floats]) -> Floats:
+        """The sum of the trees for each row."""
+        size = len(inputs[0])
+        bins = [(cuts.searchsorted(inputs[n]), masks) for n, (cuts, masks) in self._tables.items()]
         trees, total = len(self._leaf_values), np.zeros(size)
         first_leaf = np.arange(trees) * MOST_LEAVES
         for start in range(0, size, _ROWS_AT_ONCE):

@@ -15,7 +15,9 @@ from okaeri.models.core.text import tokenise
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope
 from okaeri.models.retrieval.links import summed
 
-SIMILAR = Reason("similar", "like items that you chose", "similar to {}")
+SIMILAR = Reason("similar", "has a related title or attributes", "similar to {}")
+_ALIKE = 0.3
+"""The cosine from which one item is called similar to another."""
 _SEEDS = 50
 _TOKENS_A_REQUEST = 12
 _ITEMS_A_TOKEN = 60
@@ -51,7 +53,9 @@ class ContentRetriever(Retriever):
         # One item is behind the reason only if the request has no other.
         is_single = np.bincount(batch.profile.request_index, minlength=len(batch)) == 1
         because = np.where(is_single, batch.last_view["item"], NO_ITEM)
-        return found._replace(because=because[found.request_index])
+        return found._replace(
+            because=np.where(found.score >= _ALIKE, because[found.request_index], NO_ITEM)
+        )
 
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         taste = self._taste(candidates.batch)

@@ -10,7 +10,6 @@ from okaeri.settings.section import DateRange, Section, TimeZone
 from okaeri.settings.service import Service
 from okaeri.settings.sources import Source
 
-Goal = Literal["next", "window"]
 SearchTiming = Literal["frozen", "live"]
 _EVENT_SETTINGS = ("event", "event_names", "item_map")
 _UNUSED_SETTINGS = {

@@ -36,7 +36,8 @@ def _table(section: type[BaseModel]) -> str:
     for name, field in section.model_fields.items():
         if field.description:
             default = field.get_default(call_default_factory=True)
-            shown = "" if default in (None, "", (), {}) else f"`{json.dumps(default)}`"
+            is_unset = field.is_required() or default in (None, "", (), {})
+            shown = "" if is_unset else f"`{json.dumps(default)}`"
             lines.append(f"| `{name}` | {shown} | {' '.join(field.description.split())} |")
     return "\n".join(lines) + "\n"
 

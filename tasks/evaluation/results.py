@@ -133,11 +133,9 @@ class Curve(Record, frozen=True):
 
 
 class BlendSummary(Record, frozen=True):
+    """What each retriever gave to one variant of the blend."""
+
     model_variant: ModelVariant
-    ranker: str
-    """`weighted` or `boosted`, whichever was taken."""
-    validation: dict[str, float]
-    """The cross-fitted primary metric of each."""
     source_recall: dict[str, float]
     """The share of all targets that each retriever proposed."""
     source_unique: dict[str, float]

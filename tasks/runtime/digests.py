@@ -10,7 +10,6 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-import okaeri
 from okaeri.errors import InputError
 from okaeri.files import atomic
 
@@ -26,7 +25,7 @@ def digest(*values: object) -> str:
 @cache
 def code_digest(*folders: str) -> str:
     """Return a hash of the code in these folders of Okaeri, since an upgrade changes results."""
-    root = Path(okaeri.__file__).parent
+    root = Path(__file__).parents[2]
     files = sorted(root.glob("*.py")) + sorted(
         file
         for folder in folders or ("models", "sql", "tasks")

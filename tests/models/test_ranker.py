@@ -1,4 +1,3 @@
-import lightgbm
 import numpy as np
 import pytest
 
@@ -6,7 +5,6 @@ from okaeri.models.ranking import fitting
 from okaeri.models.ranking.fitting import LabelledCandidates
 from okaeri.models.ranking.priors import prior_weights
 from okaeri.models.ranking.ranker import Ranker, Term, prior_ranker, score_by_group
-from okaeri.models.ranking.trees import Trees
 from okaeri.models.retrieval.base import RISING
 
 NAMES = ("seen", "network", "views", "age")
@@ -24,7 +22,7 @@ def candidates(attraction, requests=1_500, each=10):
 
 
 def weights_of(planted):
-    return [t.weight for t in fitting.fit_weighted(planted, PRIOR, DIRECTIONS).terms.values()]
+    return [t.weight for t in fitting.fit_weights(planted, PRIOR, DIRECTIONS, 15).terms.values()]
 
 
 @pytest.mark.parametrize("each", [10, 80], ids=["all candidates", "sampled misses"])
@@ -41,7 +39,7 @@ def test_hits_that_count_more_pull_the_weights_their_way():
 
 def test_with_nothing_to_learn_from_the_prior_stays():
     nothing = candidates(lambda f: f["seen"]).where(np.zeros(15_000, bool))
-    assert fitting.fit_weighted(nothing, PRIOR, DIRECTIONS) == PRIOR
+    assert fitting.fit_weights(nothing, PRIOR, DIRECTIONS) == PRIOR
 
 
 def test_a_feature_that_no_log_has_measured_starts_in_its_direction():
@@ -57,7 +55,7 @@ def test_a_feature_is_held_within_what_training_met_and_is_zero_when_left_out():
 def test_a_features_range_is_what_it_spanned_or_wide_if_it_never_varied():
     planted = candidates(lambda f: f["network"], requests=50)
     planted.features["seen"][:] = 0
-    terms, age = fitting.fit_weighted(planted, PRIOR, {}).terms, planted.features["age"]
+    terms, age = fitting.fit_weights(planted, PRIOR, {}).terms, planted.features["age"]
     assert (terms["age"].low, terms["age"].high) == (age.min(), age.max())
     assert terms["seen"].low < -1 < 1 < terms["seen"].high
 
@@ -74,41 +72,7 @@ def test_the_loss_counts_five_hits_of_a_request_at_most_and_its_slopes_are_true(
     softmax = fitting._Softmax(np.repeat([0, 1], [2, 10]), np.array([1.0, 0, *[1] * 8, 0, 0]))
     assert softmax(np.zeros(12))[0] == pytest.approx(np.log(2) + 5 * np.log(10))
     score, nudges = np.linspace(-1, 1, 12), 1e-5 * np.eye(12)
-    loss, slope, bend = softmax(score)
-    nudged = [softmax(score + nudge) for nudge in nudges]
-    np.testing.assert_allclose([(one[0] - loss) / 1e-5 for one in nudged], slope, atol=1e-4)
-    bends = [(one[1][at] - slope[at]) / 1e-5 for at, one in enumerate(nudged)]
-    np.testing.assert_allclose(bends, bend, atol=1e-4)
-
-
-@pytest.fixture(scope="module")
-def boosted():
-    planted = candidates(lambda f: -2 * np.abs(f["age"]) + np.sin(3 * f["views"]))
-    weighted = fitting.fit_weighted(planted, PRIOR, DIRECTIONS)
-    return fitting.fit_boosted(planted, weighted, DIRECTIONS, seed=0)
-
-
-def test_trees_learn_what_a_sum_cannot_and_stay_monotone(boosted):
-    def along(name):
-        ramp = np.linspace(-2, 2, 41, dtype=np.float32)
-        return boosted.score(np.arange(41), {name: ramp})
-
-    assert 15 < along("age").argmax() < 25
-    assert (np.diff(along("views")) >= 0).all()
-
-
-def test_numpy_gives_what_lightgbm_gives(boosted):
-    inputs = np.random.default_rng(1).normal(size=(3_000, 5)).astype(np.float32)
-    inputs[::7] = 0
-    ours = Trees(boosted.trees).predict(lambda number: inputs[:, number], len(inputs))
-    np.testing.assert_allclose(ours, lightgbm.Booster(model_str=boosted.trees).predict(inputs))
-
-
-def test_candidates_that_the_trees_skip_stay_behind_those_that_they_correct(boosted):
-    request_index, _, features = candidates(lambda f: f["age"], requests=2, each=100)
-    plain = boosted.model_copy(update={"trees": None}).score(request_index, features)
-    best = (
-        np.argsort(-s.reshape(2, 100))[:, : fitting.RERANKED]
-        for s in (plain, boosted.score(request_index, features))
+    loss, slope = softmax(score)
+    np.testing.assert_allclose(
+        [(softmax(score + n)[0] - loss) / 1e-5 for n in nudges], slope, atol=1e-4
     )
-    np.testing.assert_array_equal(*map(np.sort, best))

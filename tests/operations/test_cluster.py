@@ -64,7 +64,11 @@ def published(workspace):
     """The files of a new version, and everyone's lists from it."""
     models, _ = train(workspace)
     write_version(
-        workspace.versions / "v1", models.artifacts, models.as_of, models.model_variants, models.default
+        workspace.versions / "v1",
+        models.artifacts,
+        models.as_of,
+        models.model_variants,
+        models.default,
     )
     with editing_release_state(workspace) as release_state:
         release_state.serving = "v1"
