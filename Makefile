@@ -6,8 +6,9 @@ INSTALLED := .venv/installed
 LOGS ?= ../shared/data
 JUDGE ?= $(wildcard $(LOGS)/../judge.py)
 PEERS := .venv-peers
+MOTO := .venv-moto
 
-.PHONY: install demo test lint test-ui test-servers test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
+.PHONY: install demo test lint test-ui test-services test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
 
 install: $(INSTALLED)
 
@@ -31,8 +32,10 @@ test: lint
 test-ui: install
 	$(BIN)/pytest -q -m ui
 
-test-servers: install
-	$(BIN)/pytest -q -m servers
+test-services: install $(MOTO)/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[s3,postgres]'
+	ls /usr/lib/postgresql/*/bin/initdb || { apt-get update && apt-get install --yes postgresql; }
+	PATH="$$PATH:$(CURDIR)/$(MOTO)/bin" $(BIN)/pytest -q -m services
 
 test-package:
 	PYTHON=$(PYTHON) tests/package.sh
@@ -58,4 +61,10 @@ $(PEERS)/installed: benchmarks/peers/requirements.txt
 	$(PEERS)/bin/python -m pip install --quiet --requirement $<
 	@# RecTools brings a fork of implicit, which installs over the original.
 	$(PEERS)/bin/python -m pip install --quiet --force-reinstall --no-deps $$(grep ^implicit $<)
+	touch $@
+
+# moto brings boto3, whose absence one test needs, so it has an environment of its own.
+$(MOTO)/installed:
+	$(PYTHON) -m venv $(MOTO)
+	$(MOTO)/bin/python -m pip install --quiet 'moto[s3]==5.2.7' flask flask-cors
 	touch $@

@@ -13,7 +13,11 @@ def open_store(url: str) -> tuple[Any, str]:
     try:
         return import_module("fsspec").url_to_fs(url, skip_instance_cache=True)
     except ImportError as error:
-        advice = "Run pip install 'okaeri[s3]'" if url.startswith("s3") else str(error).rstrip(".")
+        advice = (
+            "In a clone of Okaeri, run pip install '.[s3]'"
+            if url.startswith("s3")
+            else str(error).rstrip(".")
+        )
         raise InputError(f"{url} needs a package that is not installed. {advice}.") from None
     except ValueError:
         raise InputError(f"{url} is of no known kind of store, such as s3://.") from None
@@ -41,7 +45,8 @@ def open_database(url: str) -> Iterator[Any]:
         adbc = import_module("adbc_driver_postgresql.dbapi")
     except ImportError:
         raise InputError(
-            f"{url} needs a package that is not installed. Run pip install 'okaeri[postgres]'."
+            f"{url} needs a package that is not installed. "
+            "In a clone of Okaeri, run pip install '.[postgres]'."
         ) from None
     try:
         connection = adbc.connect(url)

@@ -102,7 +102,7 @@ def has_password(folder):
     return any(PASSWORD.encode() in f.read_bytes() for f in folder.rglob("*") if f.is_file())
 
 
-@pytest.mark.servers
+@pytest.mark.services
 def test_objects_are_read_once_and_lists_are_written(tmp_path, s3):
     objects = {"logs/a.csv": LOG, "logs/_SUCCESS": "", "logs/_tmp/b.csv": "x", "items": "sku\n7\n"}
     s3.pipe({f"shop/{name}": text.encode() for name, text in objects.items()})
@@ -135,7 +135,7 @@ def test_objects_are_read_once_and_lists_are_written(tmp_path, s3):
     assert pq.read_table(io.BytesIO(s3.cat_file("shop/lists.parquet")))[:2] == LISTS
 
 
-@pytest.mark.servers
+@pytest.mark.services
 def test_a_database_gives_orders_and_takes_lists(tmp_path, postgres, monkeypatch):
     def run(statement):
         with open_database(postgres) as cursor:

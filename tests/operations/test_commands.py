@@ -105,7 +105,7 @@ def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
     assert [state for (state,) in states] == ["COMPLETED", *["CRASHED"] * 2, *["COMPLETED"] * 2]
 
 
-@pytest.mark.servers
+@pytest.mark.services
 def test_fits_side_by_side_under_prefect_equal_those_made_one_by_one(trained, tmp_path):
     done = run(copy_of(trained, tmp_path / "copy"), "train", "--json")
     assert json.loads(done.stdout)["result"] == "unchanged", done.stderr

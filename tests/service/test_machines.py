@@ -81,7 +81,7 @@ def test_a_machine_without_logs_serves_what_is_published(shop, run, tmp_path):
     assert Recommender(follower.root).version == "v2"
 
 
-@pytest.mark.servers
+@pytest.mark.services
 def test_two_servers_act_as_one(shop, run, tmp_path, s3, postgres):  # noqa: F811
     def administer(statement):
         psql = max(Path("/usr/lib/postgresql").glob("*/bin/psql"))

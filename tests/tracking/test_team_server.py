@@ -67,7 +67,7 @@ def test_a_refused_upload_is_one_line_without_the_password(workspace, monkeypatc
     assert_not_stored(workspace)
 
 
-@pytest.mark.servers
+@pytest.mark.services
 def test_the_password_reaches_neither_the_terminal_nor_prefect(workspace, monkeypatch):
     with server(lambda method: 413 if method == "PUT" else 200) as host:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://alice:{PASSWORD}@{host}")
