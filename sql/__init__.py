@@ -34,7 +34,7 @@ class Database:
     """What every query may use, besides those of its own call."""
 
     def run(self, name: str, /, **parameters: Any) -> duckdb.DuckDBPyRelation:
-        """A file's query. It runs when its rows are fetched."""
+        """The query in a file, as a relation. It runs when its rows are fetched."""
         return self.connection.sql(text(name), params=self._values(text(name), parameters))
 
     def create(self, name: str, /, **parameters: Any) -> None:
@@ -47,25 +47,25 @@ class Database:
         return self.run(name, **parameters).to_arrow_table().to_pylist()
 
     def read(self, *files: Path) -> duckdb.DuckDBPyRelation:
-        """Parquet files, one after another."""
+        """The rows of these Parquet files, in order."""
         return self.connection.read_parquet(_escaped(files), hive_partitioning=False)
 
     def write(self, table: str, out: Path) -> None:
         self.connection.execute(f'copy "{table}" to ? ({QUICK_PARQUET})', [str(out)]).fetchall()
 
-    def write_parts(self, name: str, out: Path) -> None:
-        """A file's rows, in a folder for each value of their column `part`."""
-        copy = f"copy ({text(name)}) to $out ({QUICK_PARQUET}, partition_by part)"
+    def write_partitions(self, name: str, out: Path) -> None:
+        """Write a file's rows into a folder for each value of their column `partition`."""
+        copy = f'copy ({text(name)}) to $out ({QUICK_PARQUET}, partition_by ("partition"))'
         self.connection.execute(copy, self._values(copy, {"out": str(out)})).fetchall()
 
     def _values(self, query: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """DuckDB refuses parameters that a query does not mention."""
+        """The parameters that the query mentions. DuckDB refuses any others."""
         given, mentioned = self.parameters | parameters, set(re.findall(r"\$(\w+)", query))
         return {name: _escaped(given[name]) for name in mentioned & given.keys()}
 
 
 def _escaped(value: Any) -> Any:
-    """DuckDB reads a path as a pattern, and a folder may have a name such as `a[1]`."""
+    """The value with its paths escaped, since DuckDB reads `a[1]` in a path as a pattern."""
     if isinstance(value, list | tuple):
         return list(map(_escaped, value))
     return glob.escape(str(value)) if isinstance(value, Path) else value

@@ -56,7 +56,7 @@ class Eligibility:
         return eligible
 
     def of_grid(self, requests: slice, items: Ints) -> Flags:
-        """The same for every pair of some requests and some sorted items, but much faster."""
+        """Whether each of these sorted items is eligible for each of these requests."""
         first, end = requests.start, min(requests.stop, len(self._batch))
         eligible = self._on_offer(np.arange(first, end)[:, None], items)
         eligible[self.shortlisted[requests]] = False

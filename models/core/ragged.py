@@ -110,14 +110,6 @@ def _descending(score: Floats | Ints) -> Ints:
     return 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
 
 
-def totals(pairs: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    """The distinct pairs, in order, and the sum of each one's weights."""
-    order = sorting(pairs)
-    pairs = pairs[order]
-    starts = np.flatnonzero(heads(pairs))
-    return pairs[starts], np.add.reduceat(weights[order], starts, dtype=float)
-
-
 def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:
     """Where each wanted key is, and whether it is there at all."""
     if not len(sorted_keys):

@@ -34,7 +34,7 @@ class Examples(NamedTuple):
 
     @classmethod
     def of(cls, rows: dict[str, Ints], view_items: Ints, view_times: Ints) -> Examples:
-        """From `next_item_examples.sql`, and the columns of `views` that it points into."""
+        """Make them from `next_item_examples.sql`, and the columns of `views` that it uses."""
         at = rows["history_end"][:, None] - 1 - np.arange(HISTORY_LENGTH)
         viewed = at >= rows["history_start"][:, None]
         return cls(

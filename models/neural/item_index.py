@@ -52,7 +52,7 @@ class ItemIndex:
         for start in range(0, size if self._blocks else 0, REQUESTS_AT_ONCE):
             request_indexes = slice(start, min(start + REQUESTS_AT_ONCE, size))
             some = embeddings.where(request_indexes)
-            scored, log_total[request_indexes] = self._contenders(
+            scored, log_total[request_indexes] = self._shortlist(
                 some, request_indexes, eligible, most
             )
             scored = scored.where(np.lexsort((-scored.score, scored.request_index)))
@@ -60,20 +60,20 @@ class ItemIndex:
         best = ScoredItems.joined(all_scored)
         return best._replace(score=np.exp(best.score - log_total[best.request_index])), log_total
 
-    def _contenders(
+    def _shortlist(
         self, embeddings: UserEmbeddings, request_indexes: slice, eligible: Eligibility, most: int
     ) -> tuple[ScoredItems, Floats]:
-        """The best with their logits, and some that led until a later block had better ones."""
-        bar = np.full((len(embeddings.vector), 1), np.finfo(float).min)
+        """Items with their logits, among which are each request's `most` best."""
+        threshold = np.full((len(embeddings.vector), 1), np.finfo(float).min)
         all_scored, log_totals = [], []
         for block in self._blocks:
             logits = block.logits(embeddings)
             log_totals.append(_log_sum_exp(logits))
             np.copyto(logits, -np.inf, where=~eligible.of_grid(request_indexes, block.items))
-            # Raising the bar is the costly part, and the first blocks mostly set it high enough.
-            if np.count_nonzero(~(below := logits < bar)) > most * len(bar):
-                bar = np.maximum(bar, np.partition(logits, -most)[:, -most, None])
-                below = logits < bar
+            # Raising the threshold is slow, and the first blocks mostly set it high enough.
+            if np.count_nonzero(~(below := logits < threshold)) > most * len(threshold):
+                threshold = np.maximum(threshold, np.partition(logits, -most)[:, -most, None])
+                below = logits < threshold
             # Not `>=`, which would hide a NaN from the gate.
             row, column = np.divmod(np.flatnonzero(~below), len(block.items))
             item, logit = block.items[column], logits[row, column]

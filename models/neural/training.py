@@ -31,7 +31,7 @@ _ONE_AT_A_TIME = Lock()
 
 
 class Learner(lightning.LightningModule):
-    """Named weights, and loss curves that survive training in other processes."""
+    """A Lightning module of named weights. Its loss curves come back from other processes too."""
 
     def __init__(
         self, shapes: Shapes, curves: list[str], epochs: int, seed: int, label: CurveLabel

@@ -1,7 +1,7 @@
-"""How popular each item was on the eve of each day.
+"""How popular each item was just before each day.
 
-Tastes last, but bestsellers change by the week. Told what was selling at the time, the network
-need not learn that into its weights, where it would go stale.
+Bestsellers change by the week. The network gets this as an input, so it does not learn them into
+its weights, where they would go stale.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _HALF_LIFE_DAYS = 2
 
 class Trend:
     def __init__(self, visits: dict[str, Ints], items: int, cut: int) -> None:
-        """From the rows of `daily_visitors.sql`."""
+        """Count from the rows of `daily_visitors.sql`."""
         last_day = cut // DAY
         self._first_day = int(visits["day"].min(initial=last_day))
         visited, column = np.unique(visits["item"], return_inverse=True)

@@ -48,13 +48,13 @@ def _entropy(share: Floats) -> Floats:
 
 
 def choose_axes(gain_ratios: dict[str, float]) -> tuple[str, str]:
-    """Dwell only breaks ties, so it is never an axis."""
+    """The table's interest axis and forgetting axis. Dwell is never one of them."""
     views_will_do = gain_ratios["views"] >= _CLOSE * gain_ratios["sessions"]
     return "views" if views_will_do else "sessions", max(FORGETTING, key=gain_ratios.__getitem__)
 
 
 def edges(histogram: Histogram, most: int, pinned: int | None) -> tuple[int, ...]:
-    """A cell for each value; on a long axis, cells that widen in proportion to their value."""
+    """The first value of each cell. On a long axis, cells widen in proportion to their value."""
     if pinned:
         return tuple(range(1, pinned + 1))
     at_or_beyond = histogram.samples[::-1].cumsum()[::-1]

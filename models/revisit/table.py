@@ -15,7 +15,7 @@ VARIANTS = ("smoothed", "raw", "convex")
 
 
 class RevisitTable(BaseModel, frozen=True):
-    """Grids are indexed [frequency cell][recency cell]."""
+    """The counts and the probabilities, as grids indexed [frequency cell][recency cell]."""
 
     frequency: str
     recency: str

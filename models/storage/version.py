@@ -23,7 +23,7 @@ MANIFEST = "manifest.json"
 class Stamp(BaseModel, frozen=True):
     size: int
     crc32: int
-    """Against damage, not tampering: it is checked at the speed of the disk."""
+    """It finds damage, and is quick to check. It is no guard against tampering."""
 
 
 class Manifest(BaseModel, frozen=True):

@@ -1,6 +1,6 @@
 -- One row per view within the year, with numbers for its ids. Session 0 is none.
 select
-    part,
+    "partition",
     user,
     item,
     timestamp,

@@ -16,5 +16,6 @@ select
     (row_number() over () - 1)::int as user,
     user_id,
     events > $crawler_events as crawler,
-    (sum(if(crawler, 0, events)) over (rows unbounded preceding) // $partition_events)::int as part
+    (sum(if(crawler, 0, events)) over (rows unbounded preceding) // $partition_events)::int
+        as "partition"
 from counted

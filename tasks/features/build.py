@@ -140,11 +140,11 @@ def _number(features: Features, scratch: Path) -> list[Path]:
         for table in _HANDED_ON:
             db.create(f"features/{table}")
             db.write(table, features.folder / f"{table}.parquet")
-        db.write_parts("features/numbered_views", scratch)
+        db.write_partitions("features/numbered_views", scratch)
         if not any(scratch.iterdir()):
-            (scratch / "part=0").mkdir()
+            (scratch / "partition=0").mkdir()
             db.create("features/numbered_views")
-            db.write("numbered_views", scratch / "part=0" / "none.parquet")
+            db.write("numbered_views", scratch / "partition=0" / "none.parquet")
     return sorted(scratch.iterdir(), key=_partition_number)
 
 
@@ -154,7 +154,7 @@ def _newest(db: Database, table: str) -> datetime:
 
 
 def _partition_number(partition: Path) -> int:
-    return int(partition.name.removeprefix("part="))
+    return int(partition.name.removeprefix("partition="))
 
 
 def _profile_users(features: Features, partition: Path) -> Path:
@@ -182,7 +182,7 @@ def _join(state: Path, partitions: list[Path]) -> None:
 
 
 def _profile_items(features: Features, partitions: list[Path]) -> None:
-    """What is known of each item, and the state's other small tables."""
+    """Write the tables about items, and the state's other small tables."""
     state = features.state_folder
     with features.open() as db:
         db.read(*(partition / "profile.parquet" for partition in partitions)).create_view("profile")

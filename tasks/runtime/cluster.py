@@ -54,8 +54,8 @@ def dask_workers(workspace: Workspace) -> Iterator[tuple[Executor, int]]:
 
 
 def _check_workers(client: Any, workspace: Workspace) -> None:
-    """One with other code would give other lists, and nothing would show it."""
-    for worker, found in client.run(_look_around, workspace.root, on_error="return").items():
+    """Refuse a worker that has other code, or that cannot see the workspace."""
+    for worker, found in client.run(_describe_worker, workspace.root, on_error="return").items():
         # A worker that has just died is the scheduler's to deal with.
         if not isinstance(found, OSError) and found != (code_digest(), True):
             raise OkaeriError(
@@ -64,7 +64,7 @@ def _check_workers(client: Any, workspace: Workspace) -> None:
             )
 
 
-def _look_around(root: Path) -> tuple[str, bool]:
+def _describe_worker(root: Path) -> tuple[str, bool]:
     return code_digest(), root.is_dir()
 
 

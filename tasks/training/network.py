@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def make_examples(features: Features) -> Path:
-    """The views to predict, each with its history, and each day's visitors to each item."""
+    """Write the views to predict with their histories, and each item's visitors by day."""
 
     def build(folder: Path) -> None:
         with features.open() as db:

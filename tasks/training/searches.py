@@ -45,7 +45,7 @@ class _Queries:
 
 
 def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut, curve_prefix: str = "") -> Path:
-    """Learn what queries mean from which follow which. When frozen, once a week."""
+    """Train the query encoder. Under frozen timing, one encoder serves a whole week."""
     settings, since = workspace.settings, cut.encoder_until - timedelta(OBSERVED_DAYS)
 
     def build(folder: Path) -> None:
@@ -79,7 +79,7 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut, curve_prefix: str = 
 
 
 def encode_searches(features: Features, encoder: Path) -> Path:
-    """A vector for each query, each user's searches, and what was opened after each query."""
+    """Write each query's vector, each user's searches, and what was opened after each query."""
     settings, cut = features.workspace.settings, features.cut
     timing = Timing(live=features.logs.search_timing == "live", days=settings.neural.search_days)
 
@@ -105,7 +105,7 @@ def encode_searches(features: Features, encoder: Path) -> Path:
 
 
 def _number_queries(db: Database, since: date, until: date) -> tuple[Ints, list[str]]:
-    """Make `queries`, in which all spellings of one query have one number. DuckDB has no NFKC."""
+    """Make the table `queries`, in which all spellings of one query have one number."""
     typed = db.run("neural/spellings", since=since, until=until).to_arrow_table()["query"]
     normalised = [normalise(query) for query in typed.to_pylist()]
     meaningful = np.array([bool(query) for query in normalised], bool)

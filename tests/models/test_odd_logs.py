@@ -11,7 +11,8 @@ from okaeri.models.core.request import Request
 from okaeri.models.storage.version import stamps
 from okaeri.tasks.features.past import open_past
 from okaeri.tasks.ingest import ingest
-from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED, candidates
+from okaeri.tasks.ingest.columns import ranked
+from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED
 from tests.models.helpers import at, listed, views
 from tests.sites import site, train
 
@@ -59,7 +60,9 @@ def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(
 
     def unclaimed(*kinds):
         ours = ((kind, name) for kind in kinds for name in (*REQUIRED[kind], *OPTIONAL[kind]))
-        claimed = {word for kind, name in ours for word in candidates(kind, name, words)}
+        claimed = {
+            word for kind, name in ours for tier in ranked(kind, name, words) for word in tier
+        }
         return dict.fromkeys((word for word in words if word not in claimed), "x")
 
     areas = ["area", "kind", "level", "number", "part", "popularity", "events", "position"]
