@@ -3,7 +3,7 @@
 As in the encoder, the arithmetic serves both PyTorch and NumPy.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,21 +81,17 @@ def bag(table: Any, tokens: Any) -> Any:
 
 
 def forward(
-    xp: Any,
-    weights: Mapping[str, Any],
-    given: NetworkInputs,
-    history_vectors: Any,
-    dropout: Callable[[Any], Any] = lambda values: values,
+    xp: Any, weights: Mapping[str, Any], given: NetworkInputs, history_vectors: Any
 ) -> UserEmbeddings:
     """Run the hidden layer. The paper's recipe has no weights for the inputs that Okaeri adds."""
     viewed = given.history >= 0
     history_vectors = history_vectors * viewed[..., None]
     inputs = {
-        "history": dropout(history_vectors.sum(1) / viewed.sum(1).clip(min=1)[:, None]),
+        "history": history_vectors.sum(1) / viewed.sum(1).clip(min=1)[:, None],
         "user": bag(weights["user_token"], given.user_tokens),
         "search": given.search,
-        "last_item": dropout(history_vectors[:, 0]),
-        "item_before": dropout(history_vectors[:, 1]),
+        "last_item": history_vectors[:, 0],
+        "item_before": history_vectors[:, 1],
         "view_clock": given.view_clock,
         "last_query": given.last_query,
         "search_clock": given.search_clock,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -40,8 +39,8 @@ class _NetworkLearner(Learner):
         bias = batch.prior + embedding(batch.item_rows, weights["item_bias"], padding_idx=0)[:, 0]
         own = history.clip(min=0)
         own_vectors = embedding(own, vectors)
-        drop = partial(dropout, p=_INPUT_DROPOUT, training=self.training)
-        users = network.forward(torch, weights, batch.inputs, own_vectors, drop)
+        dropped = dropout(own_vectors, _INPUT_DROPOUT, self.training)
+        users = network.forward(torch, weights, batch.inputs, dropped)
 
         # The history's items are always in the softmax, each once; the one on screen never.
         own_bias = (

@@ -22,6 +22,7 @@ class Objective:
     streams: ClassVar[bool] = False
     """Whether its requests come all through the held-out days, so that live counts can help."""
     most_requests: ClassVar[int] = 3_000
+    unused_features: ClassVar[tuple[str, ...]] = ()
     no_targets: ClassVar[str] = "nobody came back"
     """Says why there is nothing to learn from, when there is not."""
 

@@ -18,6 +18,8 @@ class Window(Objective):
     placement = ForYou.name
     baselines = ("popular", "recent", "frequent")
     most_requests = 10_000
+    # The network guesses the very next view, which says little about a seen item days later.
+    unused_features = ("network", "seen_network")
     no_targets = "no user came back"
 
     @staticmethod

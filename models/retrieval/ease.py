@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     from okaeri.sql import Database
 
 MOST_ITEMS = 4_000
-HALF_LIFE_DAYS = 90
+_HALF_LIFE_DAYS = 90
 _FEWEST_ROWS_AN_ITEM = 5
 _L2_PENALTY = 200
 _MOST_SEEDS = 300
 
 
-def learn_ease(rows: dict[str, Any], folder: Path) -> None:
-    """Fit and store the weights, from columns `row` (a user or an order), `item` and `weight`."""
+def _learn(rows: dict[str, Any], folder: Path) -> None:
+    """Fit and store the weights, from the columns `row` (a user), `item` and `weight`."""
     from scipy import linalg, sparse
 
     counts, mass = np.bincount(rows["item"]), np.bincount(rows["item"], rows["weight"])
@@ -59,8 +59,8 @@ class EaseRetriever(Retriever):
 
     @staticmethod
     def learn(past: Database, folder: Path) -> None:
-        rows = past.run("retrieval/user_items", half_life_days=HALF_LIFE_DAYS)
-        learn_ease(rows.fetchnumpy(), folder)
+        rows = past.run("retrieval/user_items", half_life_days=_HALF_LIFE_DAYS)
+        _learn(rows.fetchnumpy(), folder)
 
     @property
     def reason(self) -> Reason:
@@ -108,7 +108,7 @@ class EaseRetriever(Retriever):
         known &= place(batch.profile.request_index) < _MOST_SEEDS
         seeds: RaggedRows = batch.profile.where(known)
         age = batch.last_view["timestamp"][seeds.request_index] - seeds.rows["last_at"]
-        weight = 0.5 ** (age / (2 * HALF_LIFE_DAYS * DAY))
+        weight = 0.5 ** (age / (2 * _HALF_LIFE_DAYS * DAY))
         return seeds.request_index, column[known], weight.astype(np.float32)
 
     def _scores(self, batch: Batch) -> Floats:

@@ -2,14 +2,14 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import NO_ITEM, ScoredItems
-from okaeri.models.core.ragged import Floats, Ints, heads, pair, place, sorting, unpair
+from okaeri.models.core.ragged import Floats, Ints, find, heads, pair, place, sorting, unpair
 from okaeri.models.core.reasons import Reason
 from okaeri.models.retrieval.base import Retriever
 from okaeri.models.storage.tables import Table, write_table
@@ -55,13 +55,26 @@ def latest_views(batch: Batch, most: int) -> ScoredItems:
 class LinkRetriever(Retriever):
     """Follows learned links from the latest views. A subclass's `learn` calls `write_links`."""
 
-    reason: ClassVar[Reason]
+    @property
+    def reason(self) -> Reason:
+        """A subclass may give it as a class attribute."""
+        raise NotImplementedError
 
     def seeds(self, batch: Batch) -> ScoredItems:
         return latest_views(batch, 3)
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
         return follow_links(self._links, self.seeds(batch), self.reason)
+
+    def explain(self, batch: Batch, listed: ScoredItems) -> ScoredItems:
+        """Name the seed that adds most to each listed item's score."""
+        seeds = self.seeds(batch)
+        seed, rows = self._links.take(seeds.item)
+        at, is_listed = find(np.sort(listed.pairs), pair(seeds.request_index[seed], rows["item"]))
+        seed, at, added = seed[is_listed], at[is_listed], rows["probability"][is_listed]
+        order = np.lexsort((-added * seeds.score[seed], at))
+        strongest = seeds.because[seed[order[heads(at[order])]]]
+        return listed._replace(because=strongest[sorting(sorting(listed.pairs))])
 
     @cached_property
     def _links(self) -> Table:

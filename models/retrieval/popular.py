@@ -40,7 +40,6 @@ class PopularRetriever(Retriever):
             "week": np.log(rows["week"] + 0.3),
             "month": np.log(rows["month"] + 0.3),
             "newcomers": np.log(rows["newcomers"] + 0.3),
-            "visitors": np.log1p(rows["visitors"]),
             "popularity": np.log(rows["popularity"] + 1e-5),
             "return_rate": np.log((rows["returners"] + 0.5) / (rows["visitors"] + 10)),
             "repeat_rate": np.log((rows["repeats"] + 0.5) / (rows["visitors"] + 10)),

@@ -54,12 +54,17 @@ class SeenRetriever(Retriever):
 
     def _habits(self, batch: Batch, request_index: Ints, rows: Rows, days: Floats) -> Columns:
         """In how many visits the item comes, and how due it is. The table cannot see a cycle."""
-        visits = np.zeros(len(batch), np.int32)
-        np.maximum.at(visits, batch.profile.request_index, batch.profile.rows["session_order"])
+        visits, (of_request, every) = np.zeros(len(batch), np.int32), batch.profile
+        # A profile does not count the user's visits, but shows how many there were at least.
+        np.maximum.at(visits, of_request, every["session_order"] + every["sessions"] - 1)
         visits = visits[request_index]
-        item_gap = self.state.popularity["gap_days"].take(rows["item"], mode="clip")
+        item_gap, repeats, visitors = (
+            self.state.popularity[name].take(rows["item"], mode="clip")
+            for name in ("gap_days", "repeats", "visitors")
+        )
+        sessions, span = rows["sessions"], (rows["last_at"] - rows["first_at"]) / DAY
         # The item's usual gap counts as one more gap of this user's.
-        gap = ((rows["last_at"] - rows["first_at"]) / DAY + item_gap) / rows["sessions"]
+        gap = (span + item_gap) / sessions
         overdue = np.log((days + 1) / (gap + 1))
         recent = {
             f"in_last_{n}": np.bitwise_count(rows["recent_visits"] & (1 << n) - 1)
@@ -67,9 +72,17 @@ class SeenRetriever(Retriever):
             for n in (3, 10, 32)
         }
         return recent | {
-            "visit_share": np.log(rows["sessions"] / (visits + 2)),
+            "log_in_last_10": np.log(recent["in_last_10"] + 0.05),
+            "log_in_last_32": np.log(recent["in_last_32"] + 0.02),
+            "visit_share": np.log(sessions / (visits + 2)),
+            "visits_a_day": np.log(sessions / (span + item_gap + days + 14)),
+            "once": sessions == 1,
+            # What other users do with the item matters most while little is known of this one.
+            "unproven_repeat_rate": np.log((repeats + 0.5) / (visitors + 10)) / np.sqrt(sessions),
             "session_order": np.log(rows["session_order"]),
             "gap": np.log1p(gap),
             "overdue": overdue.clip(min=0),
+            "overdue_habit": overdue.clip(min=0) * np.log(sessions),
             "too_soon": -overdue.clip(max=0),
+            "too_soon_for_gap": -overdue.clip(max=0) * np.log1p(gap),
         }

@@ -69,6 +69,7 @@ class CandidatePool:
                 [f.features.pop(name, np.zeros(len(f.item), np.float32)) for f in found]
             )
             for name in sorted({name for some in found for name in some.features})
+            if name not in replay.objective.unused_features
         }
         return cls(
             replay,

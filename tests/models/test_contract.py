@@ -10,6 +10,7 @@ import pytest
 from okaeri.errors import InputError
 from okaeri.models.core.catalogue import CatalogueSource
 from okaeri.models.core.request import Request
+from okaeri.models.core.variant import ModelVariant
 from okaeri.models.recommender import Recommender
 from okaeri.models.registry import MODELS
 from okaeri.tasks.ingest import read_items
@@ -18,7 +19,7 @@ from tests.sites import AS_OF
 
 every_variant = pytest.mark.parametrize(
     "model_variant",
-    [(name, variant) for name, model in MODELS.items() for variant in model.variants],
+    [ModelVariant(name, variant) for name, model in MODELS.items() for variant in model.variants],
     ids=":".join,
 )
 

@@ -227,8 +227,8 @@ def test_a_basket_is_an_order_or_else_a_visit(tmp_path):
         ("f", 63, None),
     ]
     events = views(
-        *(("u", item, at(0, minute), order) for item, minute, order in rows),
-        columns=("user_id", "item_id", "timestamp", "order_id"),
+        *(("u", item, at(0, minute), order, "conversion") for item, minute, order in rows),
+        columns=("user_id", "item_id", "timestamp", "order_id", "event"),
     )
     with features_at(tmp_path, at(1), events).open() as db:
         query = "from baskets(events, 'conversion', date '2020-01-01', true)"

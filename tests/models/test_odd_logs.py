@@ -65,7 +65,7 @@ def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(
         }
         return dict.fromkeys((word for word in words if word not in claimed), "x")
 
-    areas = ["area", "kind", "level", "number", "part", "popularity", "events", "position"]
+    areas = ["area", "kind", "level", "number", "partition", "popularity", "events", "position"]
     workspace = site(
         tmp_path,
         pd.concat([ORDERS.assign(event="view"), ORDERS.assign(event="conversion")]),
@@ -75,7 +75,7 @@ def test_attributes_and_areas_may_be_called_anything_that_the_sql_calls_its_own(
         searches=ORDERS.assign(query="q", **dict.fromkeys(areas, "x")),
     )
     recommender, _ = train(workspace)
-    request = Request(user_id="u1", where={"views": "x", "part": "x"})
+    request = Request(user_id="u1", where={"views": "x", "partition": "x"})
     assert set(listed(recommender, request)) == set(ORDERS.item_id)
 
 

@@ -6,6 +6,8 @@ from okaeri.tasks.ingest import ingest
 from tests.models.helpers import at, views
 from tests.sites import site
 
+FROZEN = {"search_timing": "frozen"}
+
 
 def plan(folder, days, settings=None, as_of=None, models=None, searched=()):
     events = views(*((f"u{n}", "a", at(day, n)) for day in range(days) for n in range(10)))
@@ -30,7 +32,8 @@ def test_a_thin_log_widens_both_windows_and_says_so(tmp_path):
 def test_frozen_windows_do_not_overlap_and_one_encoder_serves_a_week(tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "ENOUGH_TARGETS", 70)
     cuts = [
-        plan(tmp_path, 60, as_of=at(day).date(), searched=range(60)).final for day in (49, 55, 56)
+        plan(tmp_path, 60, FROZEN, as_of=at(day).date(), searched=range(60)).final
+        for day in (49, 55, 56)
     ]
     assert (cuts[1].searches_from, cuts[1].searches_until) == (at(18).date(), at(48).date())
     assert cuts[1].targets_from == at(48).date()
@@ -39,7 +42,7 @@ def test_frozen_windows_do_not_overlap_and_one_encoder_serves_a_week(tmp_path, m
 
 
 def test_a_frozen_window_is_not_widened_past_the_searches(tmp_path):
-    assert plan(tmp_path, 60, searched=range(20, 60)).final.targets_from == at(46).date()
+    assert plan(tmp_path, 60, FROZEN, searched=range(20, 60)).final.targets_from == at(46).date()
 
 
 def test_models_bring_what_they_need_and_the_baselines(tmp_path):
