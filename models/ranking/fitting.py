@@ -17,7 +17,9 @@ from okaeri.models.ranking.ranker import WIDEST, Ranker, Term
 from okaeri.models.retrieval.base import FALLING, RISING, Columns
 
 L2_PENALTY = 100.0
-_MOST_HITS_COUNTED = 5
+_MOST_HITS_COUNTED = 2
+_CONTENDERS = 15
+_FEWEST_HITS_TO_REFINE = 1_500
 _ALWAYS_SAMPLED = 16
 _SAMPLE_ONE_IN = 6
 
@@ -45,7 +47,7 @@ class _Softmax:
         first = heads(request_index)
         self._starts, self._request = np.flatnonzero(first), first.cumsum() - 1
         hits = np.bincount(self._request, label > 0)
-        # One customer with a hundred hits must not outweigh twenty others: a list has five slots.
+        # One customer with a hundred hits must not outweigh fifty others.
         counted = (np.minimum(hits, _MOST_HITS_COUNTED) / hits)[self._request]
         self._wanted = (label / label[label > 0].mean() * counted).astype(np.float32)
         self._weight = np.add.reduceat(self._wanted, self._starts)
@@ -106,3 +108,18 @@ def fit_weights(
         retrievers=prior.retrievers,
         terms={name: Term(weight=w, low=a, high=b) for name, w, a, b in terms},
     )
+
+
+def refine_top(
+    candidates: LabelledCandidates, ranker: Ranker, directions: Mapping[str, int]
+) -> Ranker:
+    """The ranker fitted again on those that contend for the top five, if they have enough hits."""
+    request_index, _, features = candidates
+    contends = leading(request_index, ranker.score(request_index, features), _CONTENDERS)
+    top = candidates.where(contends & candidates.has_hit(contends))
+    if np.count_nonzero(top.label) < _FEWEST_HITS_TO_REFINE:
+        return ranker
+    weights = fit_weights(top, ranker, directions).terms
+    # The contenders' ranges are too narrow for the other candidates.
+    terms = {n: t.model_copy(update={"weight": weights[n].weight}) for n, t in ranker.terms.items()}
+    return ranker.model_copy(update={"terms": terms})

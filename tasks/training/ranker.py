@@ -8,7 +8,7 @@ from okaeri.models.core.model import Artifacts
 from okaeri.models.core.ragged import Floats
 from okaeri.models.core.variant import ModelVariant
 from okaeri.models.ranking.blend import Blend, RankingTask
-from okaeri.models.ranking.fitting import fit_weights
+from okaeri.models.ranking.fitting import fit_weights, refine_top
 from okaeri.models.ranking.priors import FILE as PRIORS
 from okaeri.models.ranking.ranker import Ranker, write_rankers
 from okaeri.models.recommender import Recommender, ranker_artifact
@@ -82,7 +82,9 @@ def _fit(pool: CandidatePool, task: RankingTask, threads: int, live: bool) -> _F
 
     def fit_without(fold: int | None) -> Ranker:
         rows = usable if fold is None else usable.where(pool.fold[usable.request_index] != fold)
-        return fit_weights(rows, prior, task.directions)
+        ranker = fit_weights(rows, prior, task.directions)
+        counts_top = pool.replay.objective.primary_metric == "hits_at_5"
+        return refine_top(rows, ranker, task.directions) if counts_top else ranker
 
     rankers = list(thread_map(threads, fit_without, [None, *range(FOLDS)]))
     return _Fitted(rankers, pool.primary_metric(rankers[1:], live))

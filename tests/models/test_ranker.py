@@ -76,3 +76,17 @@ def test_the_loss_counts_five_hits_of_a_request_at_most_and_its_slopes_are_true(
     np.testing.assert_allclose(
         [(softmax(score + n)[0] - loss) / 1e-5 for n in nudges], slope, atol=1e-4
     )
+
+
+def test_the_top_is_refined_only_with_enough_hits_and_keeps_the_ranges():
+    """Age is wanted among the best candidates, and unwanted among the rest."""
+
+    def attraction(features):
+        return features["network"] + features["age"] * np.where(features["network"] > 1, 0.5, -0.5)
+
+    planted = candidates(attraction, requests=3_000, each=100)
+    first = fitting.fit_weights(planted, PRIOR, {})
+    refined = fitting.refine_top(planted, first, {})
+    assert refined.terms["age"].weight > first.terms["age"].weight + 0.1
+    assert refined.terms["network"].low == first.terms["network"].low
+    assert fitting.refine_top(planted.where(planted.request_index < 500), first, {}) == first
