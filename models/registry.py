@@ -76,6 +76,7 @@ for _built_in in (
     same_order.SameOrderRetriever,
     content.ContentRetriever,
     live.LivePopularRetriever,
+    live.LiveFirstRetriever,
     live.LiveNextRetriever,
     live.LiveQueryRetriever,
     NextItem,

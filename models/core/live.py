@@ -22,6 +22,8 @@ SEARCH = "search"
 """The `kind` of a row that is a search."""
 EVERYONE = None
 """The key of the stream that holds every counted event."""
+VISIT_START = ()
+"""The key of the stream of what visits began with."""
 ROWS_KEPT = 500_000
 
 _COUNTED_KINDS = {kind.name for kind in KINDS.values() if kind.label_weight}
@@ -155,6 +157,8 @@ class LiveCounts:
                 self._streams[EVERYONE].insert(timestamp, item)
                 if 0 < timestamp - visitor.last_at <= VISIT_GAP:
                     self._stream(visitor.last_key).insert(timestamp, item)
+                elif timestamp > visitor.last_at:
+                    self._stream(VISIT_START).insert(timestamp, item)
         else:
             return
         if timestamp >= visitor.last_at:

@@ -1,4 +1,4 @@
-"""What visitors are opening now: overall, after the user's latest items, and after their query."""
+"""What visitors are opening now: overall, first in a visit, and after an item or a query."""
 
 from collections.abc import Hashable
 from typing import ClassVar
@@ -8,9 +8,10 @@ import numpy as np
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
-from okaeri.models.core.live import LiveCounts, after_item, after_query
-from okaeri.models.core.ragged import Floats, Ints, spans, unpair, values_at
+from okaeri.models.core.live import VISIT_START, LiveCounts, after_item, after_query
+from okaeri.models.core.ragged import Floats, Ints, pair, spans, unpair, values_at
 from okaeri.models.core.reasons import Reason
+from okaeri.models.core.state import VISIT_GAP
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope, log_scale
 from okaeri.models.retrieval.links import as_seeds, latest_views, summed
 from okaeri.models.retrieval.queries import SAME_QUERY, QueryRetriever
@@ -55,30 +56,38 @@ class LivePopularRetriever(Retriever):
     name = "live_popular"
     proposals = 25
     scopes = Scope.VISITOR | Scope.ITEMS
-    directions: ClassVar = {f"live_{scale}": RISING for scale in HALF_LIVES}
+    # The longer scales are free to count against an item, since that is how a rise shows.
+    directions: ClassVar = {"live_minutes": RISING}
     reason_priority = 3
     is_live = True
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
-        shares = self._shares(batch).values()
+        shares = _shares(batch).values()
         pairs, share = (np.concatenate(column) for column in zip(*shares, strict=True))
         return summed(*unpair(pairs), share, TRENDING)
 
     def features(self, candidates: Candidates, score: Floats) -> Columns:
-        return {
-            f"live_{scale}": np.log1p(values_at(pairs, share, candidates.pairs) * 1000)
-            for scale, (pairs, share) in self._shares(candidates.batch).items()
-        }
+        features = {f"live_{n}": _log_share(_share(candidates, n)) for n in HALF_LIVES}
+        return features | {"live_minutes_lately": features["live_minutes"] * candidates.in_visit}
 
-    def _shares(self, batch: Batch) -> dict[str, tuple[Ints, Floats]]:
-        """For each time scale: sorted pairs, and each item's share of all visitors."""
 
-        def at_scale(half_life: int) -> tuple[Ints, Floats]:
-            found, total = live_visitors(batch, half_life)
-            order = found.pairs.argsort()
-            return found.pairs[order], (found.score / (total[found.request_index] + 5))[order]
+class LiveFirstRetriever(Retriever):
+    """What visits begin with, for a user who is not in one. Front pages and feeds decide that."""
 
-        return batch.once(self.name, lambda: {n: at_scale(h) for n, h in HALF_LIVES.items()})
+    name = "live_first"
+    proposals = 10
+    scopes = Scope.VISITOR
+    directions: ClassVar = {name: RISING}
+    reason_priority = 3
+    is_live = True
+
+    def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
+        arriving = np.flatnonzero(batch.timestamp - batch.last_view["timestamp"] > VISIT_GAP)
+        seeds = as_seeds(arriving, arriving, np.ones(len(arriving)), are_items=False)
+        return _followers(batch, seeds, [VISIT_START] * len(arriving), TRENDING, fewest=2)
+
+    def features(self, candidates: Candidates, score: Floats) -> Columns:
+        return {self.name: _log_share(score)}
 
 
 class LiveNextRetriever(Retriever):
@@ -95,7 +104,13 @@ class LiveNextRetriever(Retriever):
 
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         followed = log_scale(score)
-        return {self.name: followed, f"{self.name}_lately": followed * candidates.in_visit}
+        # A visitor follows a link or goes to what is popular, so the two chances add up.
+        popular = (_share(candidates, "minutes") + _share(candidates, "hour")) / 2
+        return {
+            self.name: followed,
+            f"{self.name}_lately": followed * candidates.in_visit,
+            f"{self.name}_or_popular": _log_share(popular + 3 * score * candidates.in_visit),
+        }
 
 
 class LiveQueryRetriever(QueryRetriever):
@@ -112,10 +127,29 @@ class LiveQueryRetriever(QueryRetriever):
         return _followers(batch, seeds, list(map(after_query, latest.key.tolist())), SAME_QUERY)
 
 
+def _shares(batch: Batch) -> dict[str, tuple[Ints, Floats]]:
+    """For each time scale: sorted pairs, and each item's share of all visitors."""
+
+    def at_scale(half_life: int) -> tuple[Ints, Floats]:
+        found, total = live_visitors(batch, half_life)
+        order = found.pairs.argsort()
+        return found.pairs[order], (found.score / (total[found.request_index] + 5))[order]
+
+    return batch.once("live shares", lambda: {n: at_scale(h) for n, h in HALF_LIVES.items()})
+
+
+def _share(candidates: Candidates, scale: str) -> Floats:
+    return values_at(*_shares(candidates.batch)[scale], candidates.pairs)
+
+
+def _log_share(share: Floats) -> Floats:
+    return np.log1p(share * 1000)
+
+
 def _followers(
-    batch: Batch, seeds: ScoredItems, keys: list[Hashable], reason: Reason
+    batch: Batch, seeds: ScoredItems, keys: list[Hashable], reason: Reason, fewest: int = 1
 ) -> ScoredItems:
-    """The items lately opened after each seed, by their share of all that was opened after it."""
+    """The items that `fewest` visitors or more opened after each seed lately, with their shares."""
     live, now = batch.live or LiveCounts(), batch.timestamp[seeds.request_index]
     seed, timestamp, item = live.latest(zip(keys, now.tolist(), strict=True), _FOLLOWERS)
     # Age is counted from the stream's last event, since a rare item's few followers all matter.
@@ -123,6 +157,9 @@ def _followers(
     newest[seed] = timestamp
     weight = 1 / (1 + (newest[seed] - timestamp) / HOUR)
     share = weight / (np.bincount(seed, weight)[seed] + 2) * seeds.score[seed]
+    if fewest > 1:
+        _, same, visitors = np.unique(pair(seed, item), return_inverse=True, return_counts=True)
+        seed, item, share = (column[visitors[same] >= fewest] for column in (seed, item, share))
     item = _numbered(batch, live, item)
     return summed(seeds.request_index[seed], item, share, reason, seeds.because[seed])
 

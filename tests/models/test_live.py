@@ -4,7 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from okaeri.models.core.live import EVERYONE, ROWS_KEPT, LiveCounts, after_item, first_row
+from okaeri.models.core.live import (
+    EVERYONE,
+    ROWS_KEPT,
+    VISIT_START,
+    LiveCounts,
+    after_item,
+    first_row,
+)
 from okaeri.models.core.request import Request
 from okaeri.models.core.state import microseconds
 from okaeri.models.storage.tables import HOUR
@@ -96,6 +103,12 @@ def test_a_late_event_takes_its_place_in_time_and_nothing_later_counts():
     assert latest(live, EVERYONE, at(0, 9)) == ["a", "b"]
     assert latest(live, after_item("a"), at(1)) == ["c"]
     assert latest(live, after_item("c"), at(1)) == [], "a new visit follows nothing"
+
+
+def test_a_visit_begins_with_the_first_item_after_half_an_hour_away():
+    steps = [("front page", 0), ("linked", 30), ("feed", 61)]
+    live = counted(*(("u", item, at(0, minute)) for item, minute in steps))
+    assert latest(live, VISIT_START, at(1)) == ["front page", "feed"]
 
 
 def test_a_busy_period_is_sampled_evenly():
