@@ -12,10 +12,13 @@ from okaeri.models.core.filling import ScoredItems, Slots, Step
 from okaeri.models.core.ragged import Floats, Ints, among, unpair
 from okaeri.models.core.reasons import POPULAR, SEEN
 from okaeri.models.core.request import Request
-from okaeri.models.retrieval.base import Columns, Scope
+from okaeri.models.ranking.candidates import CandidateFeatures
+from okaeri.models.retrieval.base import Scope
 from okaeri.models.retrieval.content import ContentRetriever
 from okaeri.models.retrieval.live import live_visitors
 from okaeri.models.storage.tables import HOUR
+
+_FEW_VISITORS = 30
 
 
 class Placement:
@@ -47,7 +50,7 @@ class Placement:
         return ()
 
     @classmethod
-    def adjust(cls, chance: Floats, features: Columns) -> Floats:
+    def adjust(cls, batch: Batch, found: CandidateFeatures, chance: Floats) -> Floats:
         """The scores of the candidates, given the ranker's chances."""
         return chance
 
@@ -73,9 +76,9 @@ class Similar(Placement):
         return batch.as_guests([[request.item_id or ""] for request in batch.requests])
 
     @classmethod
-    def adjust(cls, chance: Floats, features: Columns) -> Floats:
+    def adjust(cls, batch: Batch, found: CandidateFeatures, chance: Floats) -> Floats:
         """A log cannot tell a substitute from a complement, and knows no new item. A title can."""
-        likeness = features.get("content", np.ones(len(chance)))
+        likeness = found.features.get("content", np.ones(len(chance)))
         return (chance + 0.005) * np.exp(6 * (likeness - 1))
 
 
@@ -92,6 +95,14 @@ class BoughtTogether(Placement):
     @classmethod
     def model_input(cls, batch: Batch) -> Batch:
         return batch.as_guests([[*r.cart, *filter(None, [r.item_id])] for r in batch.requests])
+
+    @classmethod
+    def adjust(cls, batch: Batch, found: CandidateFeatures, chance: Floats) -> Floats:
+        """On a product page, what goes with that item comes before what any order may hold."""
+        has_cart = np.array([bool(request.cart) for request in batch.requests])
+        visitors = batch.state.popularity["month"].take(found.item, mode="clip")
+        ordinary = np.sqrt(1 + visitors / _FEW_VISITORS)
+        return np.where(has_cart[found.request_index], chance, chance / ordinary)
 
 
 class NewForYou(Placement):

@@ -72,7 +72,7 @@ class Blend(Model):
         if (dropped := live_only & ~is_live[found.request_index]).any():
             found = found.where(~dropped)
         chance = _softmax(found.request_index, self._score(batch, found, is_live))
-        chance = self.task.kind.adjust(chance, found.features)
+        chance = self.task.kind.adjust(batch, found, chance)
         scored = ScoredItems.of(found.request_index, found.item, chance, REQUESTED)
         best = scored.where(leading(scored.request_index, chance, int(batch.k.max()))).ranked()
         proposals = [

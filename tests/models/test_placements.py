@@ -66,6 +66,14 @@ def test_a_cart_is_a_set_and_is_completed_with_a_reason_that_names_the_item(shop
     assert not set(cart) & set(ids(shop, "bought-together", cart=cart, k=100))
 
 
+def test_a_product_page_counts_bestsellers_for_less_than_a_cart_does(shop):
+    def milk_over_partner(**fields):
+        score = {row["item_id"]: row["score"] for row in rows(shop, "bought-together", **fields)}
+        return score["milk"] / score["pillow-red"]
+
+    assert milk_over_partner(item_id="lamp-red") < 0.7 * milk_over_partner(cart=["lamp-red"])
+
+
 @pytest.mark.parametrize("thing", ["kettle", "目覚まし時計"])
 def test_an_item_added_today_has_similar_items_and_is_among_theirs(shop, tmp_path, thing):
     items = pd.concat([ITEMS, pd.DataFrame({"item_id": ["new"], "title": [f"{thing} purple"]})])
