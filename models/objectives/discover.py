@@ -20,4 +20,4 @@ class Discover(Objective):
 
     @staticmethod
     def targets(replay: Database) -> DuckDBPyRelation:
-        return replay.run("replay/discover_targets")
+        return replay.run("replay/window_targets", only_event=None, also_before=False)

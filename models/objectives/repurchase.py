@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from okaeri.events import CONVERSION
 from okaeri.models.objectives.base import Objective
 from okaeri.models.placements import BuyAgain
 
@@ -21,4 +22,4 @@ class Repurchase(Objective):
 
     @staticmethod
     def targets(replay: Database) -> DuckDBPyRelation:
-        return replay.run("replay/repurchase_targets")
+        return replay.run("replay/window_targets", only_event=CONVERSION.name, also_before=True)

@@ -24,4 +24,4 @@ class Window(Objective):
 
     @staticmethod
     def targets(replay: Database) -> DuckDBPyRelation:
-        return replay.run("replay/window_targets")
+        return replay.run("replay/window_targets", only_event=None, also_before=None)

@@ -183,5 +183,5 @@ def test_a_password_or_a_missing_extra_is_named_before_anything_is_opened(tmp_pa
     with pytest.raises(InputError, match="PGPASSWORD") as refusal:
         create_workspace(tmp_path, events=f"postgresql://a:{PASSWORD}@db/shop", overrides=query)
     assert PASSWORD not in str(refusal.value)
-    with pytest.raises(InputError, match=r"okaeri\[postgres\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[postgres\]'"):
         create_workspace(tmp_path, events="postgresql://db/shop", overrides=query)

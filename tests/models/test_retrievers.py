@@ -41,6 +41,8 @@ def found_for(recommender, retrievers):
         for n in range(5)
         for step, (kind, item_id, query) in enumerate(steps)
     ]
+    # These come with no search, so their visits begin with a book.
+    rows += [row | {"user_id": f"direct {row['user_id']}"} for row in rows if row["item_id"]]
     live.add(pa.Table.from_pylist(rows))
     when, book = {"timestamp": f"{recommender.as_of} 00:30"}, books[0].as_py()
     requests = [
