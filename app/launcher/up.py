@@ -48,7 +48,6 @@ def run_up(workspace: Workspace) -> None:
         note_urls(workspace, urls)
         stack.enter_context(locked(workspace, "ready"))
         print_links(urls)
-        progress("The service's address opens the console.")
         progress(f"Sign in as `{USER}`. The password is in {workspace.root / SECRET_FILE}")
         progress(f"{schedule.describe(workspace)} Ctrl-C stops everything.")
         while True:
