@@ -127,8 +127,9 @@ def ease(events: pd.DataFrame) -> Recommend:
     dataset = Dataset.construct(pairs[["user_id", "item_id", "datetime"]].assign(weight=1.0))
     weights = EASEModel(regularization=200).fit(dataset).weight
     item_ids = pd.Index(dataset.item_id_map.external_ids)
+    # By rows, as in the paper. RecTools' own `recommend` sums columns, and finds fewer hits.
     return lambda history: by_request(
-        history, item_ids, lambda rows: weights[:, rows["item"].unique()].sum(1)
+        history, item_ids, lambda rows: weights[rows["item"].unique()].sum(0)
     )
 
 
