@@ -1,4 +1,5 @@
 -- One row for each row of an events file, with the fault that makes it unusable, if any.
+-- `is_absent` is a constant, so the planner drops the work on a column that the file lacks.
 with parsed as (
     select
         as_id(user_id) as login,
@@ -22,8 +23,10 @@ with parsed as (
         as_id(recommendation_id) as recommendation_id,
         extras,
         cells.timestamp as time_cell,
+        cells.anonymous_id as cookie_cell,
         cells.event as event_cell,
         cells.dwell_seconds as dwell_cell,
+        cells.order_id as order_cell,
         cells.quantity as quantity_cell,
         cells.price as price_cell
     from cells
@@ -41,7 +44,7 @@ with_kinds as (
 )
 
 select
-    coalesce(login, anonymous_id) as user_id,
+    if(is_absent(cookie_cell), login, coalesce(login, anonymous_id)) as user_id,
     anonymous_id,
     item_id,
     timestamp,
@@ -67,9 +70,11 @@ select
         when item_id is null and kind != 'conversion' and (kind != 'return' or order_id is null)
             then 'no item'
         when timestamp is null or not isfinite(timestamp) then time_fault(time_cell)
-        when is_bad_id(login) or is_bad_id(anonymous_id) or is_bad_id(item_id)
-            or is_bad_id(order_id) then 'unreadable id'
+        when is_bad_id(login) or is_bad_id(item_id)
+            or not is_absent(cookie_cell) and is_bad_id(anonymous_id)
+            or not is_absent(order_cell) and is_bad_id(order_id) then 'unreadable id'
         when is_bad_amount(dwell_seconds, dwell_cell) then 'unreadable dwell'
+        when is_absent(quantity_cell) and is_absent(price_cell) then null
         when kind not in ('conversion', 'return') then null
         when is_bad_amount(quantity, quantity_cell) or is_bad_amount(price, price_cell)
             then 'unreadable amount'
