@@ -113,11 +113,14 @@ def test_a_new_book_takes_off_from_posted_views(demo):
     assert trending() == traffic.NEW_BOOK["item_id"]
 
 
-def test_played_days_reach_the_report_and_mlflow(demo, run):
+def test_played_days_reach_the_report_and_mlflow(demo, run, monkeypatch):
     from okaeri.tasks import ab, tracking
 
     workspace, bookshop = demo
-    start(Rewound.to(workspace, AS_OF), control="none", days=3)
+    with monkeypatch.context() as seeded:
+        # The salt decides the arms, and so what the simulated visitors do.
+        seeded.setattr("secrets.token_hex", lambda size: "00" * size)
+        start(Rewound.to(workspace, AS_OF), control="none", days=3)
 
     for day in (1, 2):
         traffic.play_day(workspace, bookshop)
@@ -125,7 +128,9 @@ def test_played_days_reach_the_report_and_mlflow(demo, run):
         visitors = pd.concat(map(pd.read_csv, workspace.root.glob("simulated/events/2024-03*")))
         report = make_report(workspace)
         # The shop greets people by their login, which a few of their visits never show.
-        assert 1 <= sum(report.users.values()) / visitors["user_id"].nunique() < 1.2
+        logins = visitors["user_id"].nunique()
+        never_logged_in = (visitors.groupby("anonymous_id")["user_id"].count() == 0).sum()
+        assert logins <= sum(report.users.values()) <= logins + never_logged_in
         assert (len(report.days), report.verdict) == (day, "too early")
 
     client, experiment = tracking.connect(workspace)
