@@ -1,6 +1,5 @@
 """The `okaeri` command."""
 
-import ctypes
 import gc
 import io
 import sys
@@ -25,8 +24,7 @@ from okaeri.app.commands import (
 from okaeri.app.terminal import progress
 from okaeri.errors import OkaeriError, without_secrets
 from okaeri.interrupts import interruptible, stop_on_signals
-
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+from okaeri.tasks.runtime.memory import tune_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,17 +57,8 @@ def choose_workspace(
     context.obj = folder
 
 
-def _tune_memory() -> None:
-    # Importing Prefect, MLflow and Lightning makes millions of objects, none of them garbage.
-    gc.set_threshold(100_000, 20, 20)
-    # glibc would give each freed array back to the system, and fault the next one in page by page.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TOP_PAD, 64 << 20)
-
-
 def main() -> None:
-    _tune_memory()
+    tune_memory()
     stop_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Under cron the locale may be ASCII, and titles and ids need not be.

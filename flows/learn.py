@@ -50,15 +50,13 @@ def fit_and_evaluate(workspace: Workspace, logs: Logs, plan: Plan) -> Validation
     replays = replay_days(workspace, logs, plan.trial, plan.final.day, plan.objectives)
     features = make_features(workspace, logs, plan.trial)
     artifacts = fit_retrievers(features, plan)
-    with side_by_side(workspace):
-        rankers = results(
-            {
-                name: task(ranker.fit_ranker, task_run_name=f"fit {name}").submit(
-                    features, plan, artifacts, requests, blend
-                )
-                for name, (requests, blend) in ranker.rankers_to_fit(plan, replays).items()
-            }
+    # One by one: each uses every core, and holds all its candidates in memory.
+    rankers = {
+        name: task(ranker.fit_ranker, task_run_name=f"fit {name}")(
+            features, plan, artifacts, requests, blend
         )
+        for name, (requests, blend) in ranker.rankers_to_fit(plan, replays).items()
+    }
     validation = score_models(features, plan, replays, artifacts, rankers)
     published = {name: folder / ranker.PUBLISHED for name, folder in rankers.items()}
     return ValidationRun(validation, published)
@@ -80,10 +78,21 @@ def fit_retrievers(features: Features, plan: Plan, curve_prefix: str = "") -> di
             counts = count_revisits.submit(features)
             fits["revisit"] = smooth_counts.submit(features.workspace, counts)
         artifacts = {"state": features.state_folder, **results(fits)}
-    return artifacts | (_fit_neural(features, plan, curve_prefix) if plan.of("neural") else {})
+    if not plan.of("neural"):
+        return artifacts
+    base = {}
+    if features.cut.base:
+        logs = features.logs.without_attributes()
+        monday = make_features(features.workspace, logs, features.cut.base)
+        base = {"state": monday.state_folder} | _fit_neural(
+            monday, plan, {}, f"{curve_prefix}base_"
+        )
+    return artifacts | _fit_neural(features, plan, base, curve_prefix)
 
 
-def _fit_neural(features: Features, plan: Plan, curve_prefix: str) -> dict[str, Path]:
+def _fit_neural(
+    features: Features, plan: Plan, base: dict[str, Path], curve_prefix: str
+) -> dict[str, Path]:
     """Fit the networks one by one. Each uses every core, and stalls if it must share one."""
     examples = make_examples(features)
     artifacts: dict[str, Path] = {}
@@ -91,8 +100,10 @@ def _fit_neural(features: Features, plan: Plan, curve_prefix: str) -> dict[str, 
         queries = encoder = None
         if model.variant == WITH_SEARCH:
             encoder = fit_encoder(features.workspace, features.logs, features.cut, curve_prefix)
-            queries = encode_searches(features, encoder)
+            queries = encode_searches(features, encoder, base.get("searches"))
             artifacts |= {"encoder": encoder, "searches": queries}
         fit_network = task(network.fit_network, task_run_name=f"fit network {model.variant}")
-        artifacts[model.artifact] = fit_network(features, examples, queries, encoder, curve_prefix)
+        artifacts[model.artifact] = fit_network(
+            features, examples, queries, encoder, base, curve_prefix
+        )
     return artifacts

@@ -1,21 +1,11 @@
 -- One row per day with events or searches: how much it holds, and a checksum in any row order.
-with user_days as (
+with event_days as (
     select
         timestamp::date as day,
-        count(*) filter (event = 'view') as views,
-        count(*) filter (event = 'conversion') as conversions,
-        -- Roughly how many requests a replay would make of this user's day.
-        if(min(timestamp) = max(timestamp), 1, least(count(*), $requests_a_user)) as requests,
-        sum(hash(events)) as checksum
+        count(nullif(event = 'view', false)) as views,
+        count(nullif(event = 'conversion', false)) as conversions,
+        sum(hash(events))::text as event_checksum
     from events
-    group by day, user_id
-),
-event_days as (
-    select
-        day,
-        sum(columns('^(views|conversions|requests)$'))::bigint,
-        sum(checksum)::text as event_checksum
-    from user_days
     group by day
 ),
 first_days as (
@@ -43,7 +33,7 @@ other_days as (
 )
 select
     day,
-    coalesce(columns('^(views|conversions|requests|new_items|searches)$'), 0),
+    coalesce(columns('^(views|conversions|new_items|searches)$'), 0),
     columns('_checksum$')
 from event_days
 full join first_days using (day)

@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy, normalize
 from okaeri.models.core.ragged import Ints
 from okaeri.models.neural import encoder
 from okaeri.models.neural.encoder import END, FIRST_CHARACTER, WIDTH
-from okaeri.models.neural.training import Learner, Shapes, batches, fit
+from okaeri.models.neural.training import Learner, Shapes, batches, fit, one_cycle
 from okaeri.models.neural.weights import CurveLabel, Weights
 from okaeri.settings.models import Neural
 
@@ -21,6 +21,7 @@ _ALPHABET = 3_000
 _CHARACTER_WIDTH = 48
 _BATCH = 256
 _EPOCHS = 5
+_PEAK_RATE = 0.015
 _MOST_TURNS = 1_500
 
 
@@ -79,12 +80,7 @@ class _EncoderLearner(Learner):
         return self.record(f"{turn.loss}_loss", cross_entropy(logits, targets))
 
     def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.Adam(self.parameters(), fused=True)
-        steps = int(self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, 0.015, total_steps=steps, pct_start=0.15, cycle_momentum=False
-        )
-        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+        return one_cycle(self, torch.optim.Adam(self.parameters(), fused=True), _PEAK_RATE)
 
 
 def train_encoder(

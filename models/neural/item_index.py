@@ -13,8 +13,8 @@ from okaeri.models.neural.weights import Weights
 
 NETWORK = Reason("network", "chosen by visitors like you")
 # Scores are made in blocks that stay in the processor's cache.
-_ITEMS_AT_ONCE = 4_096
-REQUESTS_AT_ONCE = 128
+_ITEMS_AT_ONCE = 2_048
+REQUESTS_AT_ONCE = 64
 
 
 class ItemBlock(NamedTuple):
@@ -39,9 +39,9 @@ class ItemBlock(NamedTuple):
 
 class ItemIndex:
     def __init__(self, weights: Weights, items: Ints) -> None:
-        """Index these items, which must be sorted."""
+        """Index these items. The search is quickest if the popular ones come first."""
         blocks = (items[at : at + _ITEMS_AT_ONCE] for at in range(0, len(items), _ITEMS_AT_ONCE))
-        self._blocks = [ItemBlock.of(weights, some) for some in blocks]
+        self._blocks = [ItemBlock.of(weights, np.sort(some)) for some in blocks]
 
     def best(
         self, embeddings: UserEmbeddings, eligible: Eligibility, most: int
@@ -56,6 +56,7 @@ class ItemIndex:
                 some, request_indexes, eligible, most
             )
             scored = scored.where(np.lexsort((-scored.score, scored.request_index)))
+            scored = scored.where(eligible.of_pairs(scored.request_index, scored.item))
             all_scored.append(scored.where(place(scored.request_index) < most))
         best = ScoredItems.joined(all_scored)
         return best._replace(score=np.exp(best.score - log_total[best.request_index])), log_total
@@ -63,15 +64,15 @@ class ItemIndex:
     def _shortlist(
         self, embeddings: UserEmbeddings, request_indexes: slice, eligible: Eligibility, most: int
     ) -> tuple[ScoredItems, Floats]:
-        """Items with their logits, among which are each request's `most` best."""
+        """Items with their logits, among which are each request's `most` best eligible ones."""
         threshold = np.full((len(embeddings.vector), 1), np.finfo(float).min)
         all_scored, log_totals = [], []
         for block in self._blocks:
             logits = block.logits(embeddings)
             log_totals.append(_log_sum_exp(logits))
-            np.copyto(logits, -np.inf, where=~eligible.of_grid(request_indexes, block.items))
             # Raising the threshold is slow, and the first blocks mostly set it high enough.
             if np.count_nonzero(~(below := logits < threshold)) > most * len(threshold):
+                np.copyto(logits, -np.inf, where=~eligible.of_grid(request_indexes, block.items))
                 threshold = np.maximum(threshold, np.partition(logits, -most)[:, -most, None])
                 below = logits < threshold
             # Not `>=`, which would hide a NaN from the gate.

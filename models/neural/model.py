@@ -103,7 +103,7 @@ class Neural(Model):
 
     @cached_property
     def _on_offer(self) -> ItemIndex:
-        return self.index_items(np.sort(self.catalogue.by_popularity))
+        return self.index_items(self.catalogue.by_popularity)
 
     @cached_property
     def _weights(self) -> Weights:

@@ -1,4 +1,4 @@
-"""Trains the next-item network, stopping early on the latest examples."""
+"""Trains the next-item network from the start, or tunes an earlier one."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from okaeri.models.neural import network
 from okaeri.models.neural.encoder import WIDTH
 from okaeri.models.neural.examples import NextItemDataset, TrainingBatch
 from okaeri.models.neural.network import CLOCK_WIDTH, HIDDEN_WIDTH, ITEM_WIDTH
-from okaeri.models.neural.training import Learner, Shapes, batches, fit
+from okaeri.models.neural.training import Learner, Shapes, batches, fit, one_cycle
 from okaeri.models.neural.weights import CurveLabel, Weights
 from okaeri.settings.models import Neural
 
@@ -29,6 +29,9 @@ _STEPS_AN_EPOCH = 200
 _MANY_EXAMPLES = 40_000
 """With fewer, one epoch's stall in the validation loss is mostly chance."""
 _EXCLUDED = -1e4
+_TUNING_EXAMPLES = 100_000
+_TUNING_RATE = 0.001
+_MOST_TURNOVER = 0.25
 
 
 class _NetworkLearner(Learner):
@@ -81,6 +84,12 @@ class _NetworkLearner(Learner):
         return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, _DECAY_AN_EPOCH)]
 
 
+class _NetworkTuner(_NetworkLearner):
+    def configure_optimizers(self) -> Any:
+        optimizer = torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+        return one_cycle(self, optimizer, _TUNING_RATE)
+
+
 def train_network(
     dataset: NextItemDataset, settings: Neural, seed: int, label: CurveLabel
 ) -> tuple[Weights, dict[str, list[float]]]:
@@ -111,6 +120,34 @@ def train_network(
         if curve[-1] > min(curve) + _CLEAR_LOSS:
             stored = torch.load(best.best_model_path)["state_dict"]
             learner.load_state_dict(stored | {"loss_sums": learner.loss_sums})
+    return _for_serving(learner.arrays(), dataset), learner.curves()
+
+
+def is_outdated(base: Weights, dataset: NextItemDataset) -> bool:
+    """Whether too many of the latest views are of items that are new since `base`, as with news."""
+    targets = dataset.examples.target[-_TUNING_EXAMPLES:]
+    is_new = (dataset.item_row[targets] > 0) & (base["item_bias"][targets] == 0)
+    return bool(is_new.mean() > _MOST_TURNOVER)
+
+
+def tune_network(
+    dataset: NextItemDataset, base: Weights, settings: Neural, seed: int, label: CurveLabel
+) -> tuple[Weights, dict[str, list[float]]]:
+    """Go once through the latest examples, starting from a network that knows no attributes."""
+    learner = _NetworkTuner(_shapes(dataset, settings), ["training_loss"], 1, seed, label)
+    # Row 0 is for the items without a vector of their own, and stays zero.
+    items = np.argsort(dataset.item_row)[-len(learner.weights["item"]) :]
+    is_own = (np.arange(len(items)) > 0)[:, None]
+    start = base | {
+        "item": base["item_vector"][items, :-1] * is_own,
+        "item_bias": base["item_bias"][items, None] * is_own,
+        "item_token": np.zeros(1),
+        "user_token": np.zeros(1),
+    }
+    for name, weight in learner.weights.items():
+        weight.data.copy_(torch.from_numpy(start[name]))
+    latest = np.arange(len(dataset.weight))[-_TUNING_EXAMPLES:]
+    fit(learner, batches(latest, dataset, 1_024, shuffle=True), None, 1, settings.devices)
     return _for_serving(learner.arrays(), dataset), learner.curves()
 
 

@@ -1,5 +1,6 @@
 """What the encoder's and the network's training share."""
 
+import gc
 import logging
 import os
 import sys
@@ -81,6 +82,15 @@ class Learner(lightning.LightningModule):
         return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}
 
 
+def one_cycle(learner: Learner, optimizer: torch.optim.Optimizer, peak_rate: float) -> Any:
+    """The optimizer for Lightning, with a rate that soon peaks and then falls to nothing."""
+    steps = int(learner.trainer.estimated_stepping_batches)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, peak_rate, total_steps=steps, pct_start=0.15, cycle_momentum=False
+    )
+    return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+
 class _Positions(Dataset[int]):
     def __init__(self, positions: Ints, build: Callable[[Ints], Any]) -> None:
         self._positions, self._build = positions, build
@@ -126,6 +136,13 @@ class _Processes(DDPStrategy):
             world_size=self.world_size,
         )
         super().setup_distributed()
+
+    def teardown(self) -> None:
+        super().teardown()
+        # A thread of the group that is still at work when Python exits aborts the process. The
+        # threads end only with the last reference to the group, which the model's wrapper holds.
+        torch.distributed.destroy_process_group()
+        gc.collect()
 
 
 def fit(

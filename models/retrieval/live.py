@@ -9,7 +9,7 @@ from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
 from okaeri.models.core.live import VISIT_START, LiveCounts, after_item, after_query
-from okaeri.models.core.ragged import Floats, Ints, pair, spans, unpair, values_at
+from okaeri.models.core.ragged import Floats, Ints, heads, pair, sorting, spans, unpair, values_at
 from okaeri.models.core.reasons import Reason
 from okaeri.models.core.state import VISIT_GAP
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope, log_scale
@@ -37,10 +37,13 @@ def live_visitors(batch: Batch, half_life: int) -> tuple[ScoredItems, Floats]:
     for now in times.tolist():
         events, stride = live.sample(now, _HALF_LIVES_COUNTED * half_life, _EVENTS_SAMPLED)
         weight = np.exp2((events.timestamp - now) / half_life)
-        item, first, of_event = np.unique(events.item, return_index=True, return_inverse=True)
-        count = np.bincount(of_event, weight, len(item)) - weight[first]
-        best = np.argsort(-count, kind="stable")[: min(_ITEMS_KEPT, np.count_nonzero(count))]
-        items.append(item[best])
+        order = sorting(events.item)
+        item, by_item = events.item[order], weight[order]
+        first = heads(item)
+        count = np.bincount(first.cumsum() - 1, by_item) - by_item[first]
+        several = np.flatnonzero(count)
+        best = several[np.argsort(-count[several], kind="stable")[:_ITEMS_KEPT]]
+        items.append(item[first][best])
         counts.append(count[best] * stride)
         totals.append(weight.sum() * stride)
     lengths = np.array(list(map(len, items)))

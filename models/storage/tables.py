@@ -1,6 +1,7 @@
 """Tables on disk as NumPy records. They are memory-mapped, so opening one costs nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import md5
 from pathlib import Path
 from typing import Any
@@ -42,42 +43,37 @@ def write_arrow(path: Path, rows: pa.Table) -> None:
 
 def write_table(path: Path, query: Any) -> None:
     """Stream a query's numbers and times, sorted by its first column, into what `Table` reads."""
-    batches = pa.RecordBatchReader.from_stream(query)
-    key, *fields = batches.schema
-    layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
+    with table_writer(path) as append:
+        append(query)
 
-    def pieces() -> Iterator[tuple[Rows, Ints, Ints]]:
+
+@contextmanager
+def table_writer(path: Path) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that appends a query's rows. Their keys must follow on from the last."""
+    indexes, count, header = [np.empty((2, 0), np.int64)], 0, dict[str, Any]()
+
+    def append(query: Any) -> None:
+        nonlocal count
+        batches = pa.RecordBatchReader.from_stream(query)
+        key, *fields = batches.schema
+        layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
+        if not header:
+            header.update(descr=npy.dtype_to_descr(layout), fortran_order=False)
+            # NumPy pads the header, so that it can be rewritten once the length is known.
+            npy.write_array_header_1_0(file, header | {"shape": (0,)})
         # Filled a field at a time, the rows must stay in the processor's cache.
-        for batch in (
-            whole[at : at + _PIECE] for whole in batches for at in range(0, len(whole), _PIECE)
-        ):
+        for batch in (b[at : at + _PIECE] for b in batches for at in range(0, len(b), _PIECE)):
             rows = np.empty(len(batch), layout)
             for field in fields:
                 rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)
+            file.write(rows.view(np.uint8).data)
             keys = batch[key.name].to_numpy()
             starts = np.flatnonzero(heads(keys))
-            yield rows, keys[starts], starts
-
-    _write(path, layout, pieces())
-
-
-def join_tables(path: Path, tables: Sequence[Path]) -> None:
-    """Write one table from several, whose keys follow on from one another."""
-    pieces = ((table.rows, table.keys, table.starts[:-1]) for table in map(Table, tables))
-    _write(path, Table(tables[0]).rows.dtype, pieces)
-
-
-def _write(path: Path, layout: np.dtype[Any], pieces: Iterable[tuple[Rows, Ints, Ints]]) -> None:
-    """Write the rows and their index. A piece holds rows, keys, and where each key starts."""
-    header = {"descr": npy.dtype_to_descr(layout), "fortran_order": False}
-    indexes, count = [np.empty((2, 0), np.int64)], 0
-    with path.with_suffix(".npy").open("wb") as file:
-        # NumPy pads the header, so that it can be rewritten once the length is known.
-        npy.write_array_header_1_0(file, header | {"shape": (0,)})
-        for rows, keys, starts in pieces:
-            file.write(rows.view(np.uint8).data)
-            indexes.append(np.stack([keys, starts + count]))
+            indexes.append(np.stack([keys[starts], starts + count]))
             count += len(rows)
+
+    with path.with_suffix(".npy").open("wb") as file:
+        yield append
         file.seek(0)
         npy.write_array_header_1_0(file, header | {"shape": (count,)})
     index = np.hstack(indexes)

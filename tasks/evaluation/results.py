@@ -1,5 +1,7 @@
 """What a run planned and measured. Nothing here holds a user id or a query."""
 
+from __future__ import annotations
+
 from datetime import date
 
 from pydantic import BaseModel
@@ -35,6 +37,8 @@ class Cut(Record, frozen=True):
     encoder_until: date
     """The first day that the query encoder does not see: a Monday when frozen."""
     encoder_fingerprint: str
+    base: Cut | None = None
+    """On a busy log: the Monday's fit, whose encoder is reused and whose networks are tuned."""
 
 
 class Plan(Record, frozen=True):

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import pyarrow as pa
 
 from okaeri.events import CONVERSION
 from okaeri.files import atomic, flush
@@ -21,7 +23,7 @@ from okaeri.models.core.state import (
     Facts,
     State,
 )
-from okaeri.models.storage.tables import join_tables, write_arrow, write_table
+from okaeri.models.storage.tables import table_writer, write_arrow, write_table
 from okaeri.sql import Database, connect
 from okaeri.tasks.evaluation.results import Cut
 from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
@@ -104,12 +106,12 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
         features = Features(workspace, logs, cut, folder)
         with TemporaryDirectory(dir=folder) as scratch:
             partitions = _number(features, Path(scratch))
-            profiles = list(parallel_map(workspace, partial(_profile_users, features), partitions))
-            with ThreadPoolExecutor(1) as beside:
-                # One waits for the disk, and the other for the processor.
-                joined = beside.submit(_join, features.state_folder, profiles)
-                _profile_items(features, profiles)
-                joined.result()
+            _profile_all_users(features, partitions)
+            with ThreadPoolExecutor() as beside:
+                # These wait for the disk, while the items need the processor.
+                flushed = beside.map(flush, list(features.state_folder.iterdir()))
+                _profile_items(features, partitions)
+                list(flushed)
 
     inputs = (cut, settings.timezone, settings.areas, settings.items is None)
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
@@ -157,35 +159,38 @@ def _partition_number(partition: Path) -> int:
     return int(partition.name.removeprefix("partition="))
 
 
-def _profile_users(features: Features, partition: Path) -> Path:
-    """Write one partition's views, and return a folder with its profile and its history."""
-    out = Path(mkdtemp(dir=partition))
+def _profile_all_users(features: Features, partitions: list[Path]) -> None:
+    """Write the state's tables `history` and `profile`."""
+    state, work = features.state_folder, partial(_profile_users, features)
+    with table_writer(state / "history") as histories, table_writer(state / "profile") as profiles:
+        for history, profile in parallel_map(features.workspace, work, partitions):
+            histories(history)
+            profiles(profile)
+
+
+def _profile_users(features: Features, partition: Path) -> tuple[pa.Table, pa.Table]:
+    """Write one partition's views and what the items need of it. Return its history and profile."""
     with features.open_for_partition() as db:
         db.read(*partition.glob("*.parquet")).create_view("numbered_views")
-        db.create("features/views")
+        db.connection.register("views", db.run("features/views").to_arrow_table())
         with atomic(features.folder / f"views-{_partition_number(partition):06}.parquet") as draft:
             db.write("views", draft)
-        write_table(out / "history", db.run("features/history"))
-        db.create("features/profile")
-        db.connection.table("profile").select(*_FOR_ITEMS).create_view("for_items")
-        db.write("for_items", out / "profile.parquet")
+        profile = db.run("features/profile").to_arrow_table()
+        db.connection.register("for_items", profile.select(_FOR_ITEMS))
+        db.write("for_items", _for_items(partition))
         # `days` is left to the moment of each request.
-        stored = db.connection.table("profile").select("* exclude (days)")
-        write_table(out / "profile", stored)
-    return out
+        return db.run("features/history").to_arrow_table(), profile.drop_columns("days")
 
 
-def _join(state: Path, partitions: list[Path]) -> None:
-    for table in ("profile", "history"):
-        join_tables(state / table, [partition / table for partition in partitions])
-        flush(state / f"{table}.npy")
+def _for_items(partition: Path) -> Path:
+    return partition.with_name(f"profile-{_partition_number(partition)}.parquet")
 
 
 def _profile_items(features: Features, partitions: list[Path]) -> None:
     """Write the tables about items, and the state's other small tables."""
     state = features.state_folder
     with features.open() as db:
-        db.read(*(partition / "profile.parquet" for partition in partitions)).create_view("profile")
+        db.read(*map(_for_items, partitions)).create_view("profile")
         db.create("features/popularity")
         write_table(state / "popularity", db.connection.table("popularity"))
         for table in ("actions", "coviews", "searched_areas", "area_popularity"):

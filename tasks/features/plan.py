@@ -30,6 +30,9 @@ REQUESTS_A_USER = 30
 ENOUGH_TARGETS = 50_000
 TARGETS_AN_ITEM = 20
 ENOUGH_ORDER_LINES = 1_000_000
+BUSY_WEEK = 400_000
+"""With this many views in a week, the networks are fitted weekly and only tuned each night."""
+BASE_HISTORY_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class _Days:
         def count() -> pa.Table:
             # No cookie is merged, so that a later login never changes an earlier day's checksum.
             with open_past(workspace, logs, limit, ignored, linked_before=date.min) as db:
-                return db.run("days", requests_a_user=REQUESTS_A_USER).to_arrow_table()
+                return db.run("days").to_arrow_table()
 
         files = [file and file.name for file in (*logs.events, *logs.searches, logs.links)]
         return cls(cached_rows(workspace, "days", (files, limit, ignored), count), ignored)
@@ -88,16 +91,12 @@ def plan_run(
     notes = []
     if goal.streams:
         most = min(span // 3, span - horizon - 1)
-        while (
-            held_out < most
-            and days.total("requests", _after(as_of, -held_out), as_of) < ENOUGH_REQUESTS
-        ):
-            held_out = min(2 * held_out, most)
+        held_out = _days_with_enough_requests(workspace, logs, as_of, days.ignored, most)
         if held_out > 1:
             notes.append(f"One day has too few requests, so the last {held_out} days are scored.")
 
     trial, final = (
-        _cut(settings, logs, days, day, active[0], horizon)
+        _cut_with_base(settings, logs, days, day, active[0], horizon)
         for day in (_after(as_of, -held_out), as_of)
     )
     target_days = (as_of - final.targets_from).days
@@ -125,6 +124,21 @@ def plan_run(
         objectives=(goal.name, *(others if Blend.name in names else ())),
         notes=tuple(notes),
     )
+
+
+def _days_with_enough_requests(
+    workspace: Workspace, logs: Logs, as_of: date, ignored: DateRanges, most: int
+) -> int:
+    """How many days to hold out: one, doubled until they give enough requests or are `most`."""
+    days = 1
+    with open_past(workspace, logs, as_of, ignored, linked_before=date.min) as db:
+        db.parameters["requests_a_user"] = REQUESTS_A_USER
+        while days < most:
+            [counted] = db.records("replay/request_count", since=_after(as_of, -days))
+            if counted["requests"] >= ENOUGH_REQUESTS:
+                break
+            days = min(2 * days, most)
+    return days
 
 
 def _goal(settings: Settings) -> type[Objective]:
@@ -161,6 +175,28 @@ def _ignored_before(settings: Settings, as_of: date) -> DateRanges:
             first, last = ranges[-1][0], max(last, ranges.pop()[1])
         ranges.append((first, last))
     return tuple((first, min(last, _after(as_of, -1))) for first, last in ranges if first < as_of)
+
+
+def _cut_with_base(
+    settings: Settings, logs: Logs, days: _Days, day: date, first: date, horizon: int
+) -> Cut:
+    """The cut, with the last Monday's as its base if the log was busy by then."""
+    cut, monday = _cut(settings, logs, days, day, first, horizon), _after(day, -day.weekday())
+    base = _cut(settings, logs.without_attributes(), days, monday, first, horizon)
+    targets = "views" if cut.view_event == VIEW.name else "conversions"
+    is_searched = [
+        days.total("searches", c.observed_from, c.encoder_until) > 0 for c in (base, cut)
+    ]
+    if (
+        settings.neural.recipe == "paper"
+        or days.total(targets, _after(monday, -7), monday) < BUSY_WEEK
+        or is_searched == [False, True]
+    ):
+        return cut
+    observed_from = max(base.observed_from, _after(base.targets_from, -BASE_HISTORY_DAYS))
+    base = base.model_copy(update={"observed_from": observed_from})
+    encoder = base.model_dump(include={"encoder_until", "encoder_fingerprint"})
+    return cut.model_copy(update={"base": base, **encoder})
 
 
 def _cut(settings: Settings, logs: Logs, days: _Days, day: date, first: date, horizon: int) -> Cut:

@@ -1,7 +1,7 @@
 """The result of ingest, which every later step reads."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -34,3 +34,7 @@ class Logs(BaseModel, frozen=True):
     """The setting, or what the logs show where it is unset."""
     summary: dict[str, Any] = {}
     """What `okaeri check --json` prints."""
+
+    def without_attributes(self) -> Self:
+        """The events and searches alone. The other files may change with any night."""
+        return self.model_copy(update={"items": None, "users": None})

@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from okaeri.errors import UnreachableError
 from okaeri.interrupts import interruptible
 from okaeri.tasks.runtime.failures import in_one_line
+from okaeri.tasks.runtime.memory import release_freed_memory
 from okaeri.workspace import Workspace
 
 P = ParamSpec("P")
@@ -126,7 +127,9 @@ def _stop_submitted() -> None:
 
 def _whole(argument: Any) -> Any:
     """Keep Prefect from looking inside an argument, where any `()` would count as a dependency."""
-    return argument if isinstance(argument, dict) else opaque(argument)
+    if isinstance(argument, dict):
+        return {key: opaque(value) for key, value in argument.items()}
+    return opaque(argument)
 
 
 def _guarded(function: Callable[P, R]) -> Callable[P, R]:
@@ -151,5 +154,6 @@ def _guarded(function: Callable[P, R]) -> Callable[P, R]:
             return Cancelled(message="The run ended before this task did.")
         finally:
             _working.discard(thread)
+            release_freed_memory()
 
     return guarded  # type: ignore[return-value]

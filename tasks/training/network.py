@@ -4,13 +4,16 @@ import logging
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from okaeri.errors import InputError
+from okaeri.models.core.model import Artifacts
+from okaeri.models.core.state import State
 from okaeri.models.core.variant import WITH_SEARCH, WITHOUT_SEARCH, ModelVariant
 from okaeri.models.neural.examples import MOST_EXAMPLES, Examples, NextItemDataset
 from okaeri.models.neural.searches import SearchLog
 from okaeri.models.neural.trend import MEMORY_DAYS, Trend
-from okaeri.models.neural.weights import CurveLabel, Training, write_weights
+from okaeri.models.neural.weights import CurveLabel, Training, Weights, read_weights, write_weights
 from okaeri.tasks.features.build import Features
 from okaeri.tasks.runtime.cache import cached
 
@@ -45,18 +48,20 @@ def fit_network(
     examples: Path,
     searches: Path | None,
     encoder: Path | None,
+    base: Artifacts | None = None,
     curve_prefix: str = "",
 ) -> Path:
-    """Train the network, with search if it is given the searches and their encoder."""
+    """Train the network, with search if it is given the searches and their encoder.
+
+    `base` is an earlier fit. Its network is only tuned, unless the items have changed too much.
+    """
     settings = features.workspace.settings
+    variant = ModelVariant("neural", WITH_SEARCH if searches else WITHOUT_SEARCH)
 
     def build(folder: Path) -> None:
-        from okaeri.models.neural.network_training import train_network
+        from okaeri.models.neural.network_training import is_outdated, train_network, tune_network
 
-        log.info("Training the network %s search", "with" if searches else "without")
-        label = CurveLabel(
-            ModelVariant("neural", WITH_SEARCH if searches else WITHOUT_SEARCH), curve_prefix
-        )
+        label = CurveLabel(variant, curve_prefix)
         state = features.state()
         dataset = NextItemDataset(
             read_examples(examples),
@@ -66,9 +71,29 @@ def fit_network(
             as_published=settings.neural.recipe == "paper",
             seed=settings.seed,
         )
-        weights, curves = train_network(dataset, settings.neural, settings.seed, label)
+        start = base and _renumbered(base[variant.artifact], State(base["state"]), state)
+        if start and not is_outdated(start, dataset):
+            log.info("Tuning Monday's network %s search", "with" if searches else "without")
+            weights, curves = tune_network(dataset, start, settings.neural, settings.seed, label)
+        else:
+            log.info("Training the network %s search", "with" if searches else "without")
+            weights, curves = train_network(dataset, settings.neural, settings.seed, label)
         write_weights(folder, weights)
         Training(curves=curves).write(folder)
 
-    inputs = (examples.name, searches and searches.name, settings.neural, settings.seed)
-    return cached(features.workspace, "network", inputs, build)
+    earlier = (
+        examples.name,
+        searches and searches.name,
+        base[variant.artifact].name if base else None,
+    )
+    return cached(features.workspace, "network", (earlier, settings.neural, settings.seed), build)
+
+
+def _renumbered(network: Path, its_state: State, later: State) -> Weights:
+    """A network's weights with a row for each item of a later state. A newer item has zeros."""
+    weights = read_weights(network)
+    row = pc.index_in(later.items["item_id"], its_state.items["item_id"]).fill_null(-1).to_numpy()
+    for name in ("item_vector", "item_bias"):
+        weights[name] = weights[name][row]
+        weights[name][row < 0] = 0
+    return weights

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from okaeri.models.core.ragged import Floats, Ints
+from okaeri.models.core.ragged import Floats, Ints, find
 from okaeri.models.core.text import normalise
 from okaeri.models.core.variant import WITH_SEARCH, ModelVariant
-from okaeri.models.neural.encoder import Encoder
-from okaeri.models.neural.searches import Timing
+from okaeri.models.neural.encoder import WIDTH, Encoder
+from okaeri.models.neural.searches import SearchLog, Timing
 from okaeri.models.neural.weights import CurveLabel, Training, write_weights
 from okaeri.models.storage.tables import text_key, write_table
 from okaeri.sql import Database
@@ -78,8 +78,11 @@ def fit_encoder(workspace: Workspace, logs: Logs, cut: Cut, curve_prefix: str = 
     return cached(workspace, "encoder", (inputs, settings.neural, settings.seed), build)
 
 
-def encode_searches(features: Features, encoder: Path) -> Path:
-    """Write each query's vector, each user's searches, and what was opened after each query."""
+def encode_searches(features: Features, encoder: Path, base: Path | None = None) -> Path:
+    """Write each query's vector, each user's searches, and what was opened after each query.
+
+    `base` is an earlier result for the same encoder. Its queries are not encoded again.
+    """
     settings, cut = features.workspace.settings, features.cut
     timing = Timing(live=features.logs.search_timing == "live", days=settings.neural.search_days)
 
@@ -92,15 +95,22 @@ def encode_searches(features: Features, encoder: Path) -> Path:
             )
             write_table(folder / "query_items", db.run("retrieval/query_items"))
         np.save(folder / "keys.npy", keys)
+        vectors, is_known = np.empty((len(keys), WIDTH), np.float16), np.zeros(len(keys), bool)
+        if base:
+            earlier = SearchLog(base, encoder)
+            at, is_known = find(earlier.keys, keys)
+            vectors[is_known] = earlier.vectors[at[is_known]]
+        new = [queries[at] for at in np.flatnonzero(~is_known)]
         chunks = (
-            _Queries(encoder, queries[start : start + _QUERIES_AT_ONCE])
-            for start in range(0, max(1, len(queries)), _QUERIES_AT_ONCE)
+            _Queries(encoder, new[start : start + _QUERIES_AT_ONCE])
+            for start in range(0, max(1, len(new)), _QUERIES_AT_ONCE)
         )
-        vectors = list(parallel_map(features.workspace, _Queries.encode, chunks))
-        np.save(folder / "vectors.npy", np.concatenate(vectors))
+        encoded = parallel_map(features.workspace, _Queries.encode, chunks)
+        vectors[~is_known] = np.concatenate(list(encoded))
+        np.save(folder / "vectors.npy", vectors)
         (folder / "timing.json").write_text(timing.model_dump_json(), encoding="utf-8")
 
-    inputs = (features.folder.name, encoder.name, timing)
+    inputs = (features.folder.name, encoder.name, base and base.name, timing)
     return cached(features.workspace, "searches", inputs, build)
 
 
