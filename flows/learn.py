@@ -38,8 +38,9 @@ def score_models(
 
 @dataclass(frozen=True)
 class ValidationRun:
-    """What the first fit leaves: its scores, and its rankers."""
+    """What the first fit leaves: its features, its scores and its rankers."""
 
+    features: Features
     validation: ValidationResult
     rankers: dict[str, Path]
     """They learn from the held-out days, so the final fit takes them over as they are."""
@@ -59,12 +60,12 @@ def fit_and_evaluate(workspace: Workspace, logs: Logs, plan: Plan) -> Validation
     }
     validation = score_models(features, plan, replays, artifacts, rankers)
     published = {name: folder / ranker.PUBLISHED for name, folder in rankers.items()}
-    return ValidationRun(validation, published)
+    return ValidationRun(features, validation, published)
 
 
 def refit(workspace: Workspace, logs: Logs, plan: Plan, trial: ValidationRun) -> dict[str, Path]:
     """The artifacts of a version, fitted on everything."""
-    features = make_features(workspace, logs, plan.final)
+    features = make_features(workspace, logs, plan.final, trial.features)
     return fit_retrievers(features, plan, curve_prefix="refit_") | trial.rankers
 
 

@@ -20,6 +20,8 @@ QUICK_PARQUET = """format parquet, parquet_version v2, compression uncompressed,
     dictionary_size_limit 0, write_bloom_filter false"""
 """For files that one step hands to the next. Delta encoding alone keeps them small."""
 
+_FLUSH_THRESHOLDS = ("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold")
+
 
 @cache
 def text(name: str) -> str:
@@ -56,6 +58,8 @@ class Database:
     def write_partitions(self, name: str, out: Path) -> None:
         """Write a file's rows into a folder for each value of their column `partition`."""
         copy = f'copy ({text(name)}) to $out ({QUICK_PARQUET}, partition_by ("partition"))'
+        # Small buffers stay in the processor's cache.
+        self.connection.execute("set partitioned_write_flush_threshold = 100000")
         self.connection.execute(copy, self._values(copy, {"out": str(out)})).fetchall()
 
     def _values(self, query: str, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -78,6 +82,8 @@ def connect(workspace: Workspace, threads: int | None = None) -> Iterator[Databa
     spills.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=spills) as spill:
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
+        # Memory that one query has freed is soon needed by the next.
+        config |= dict.fromkeys(_FLUSH_THRESHOLDS, "2GB")
         limits = {"memory_limit": workspace.settings.memory_limit, "threads": threads}
         config |= {name: limit for name, limit in limits.items() if limit}
         with duckdb.connect(config=config) as connection:

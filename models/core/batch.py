@@ -18,10 +18,11 @@ from okaeri.models.core.live import LiveCounts
 from okaeri.models.core.ragged import Flags, Ints, RaggedRows, Rows, find
 from okaeri.models.core.request import Event, Request, Search
 from okaeri.models.core.state import MOST_SEARCHES, State
-from okaeri.models.storage.tables import Table, text_key
+from okaeri.models.storage.tables import text_key
 
 T = TypeVar("T")
 Timed = TypeVar("Timed", Event, Search)
+_Take = Callable[[Ints], tuple[Ints, Rows]]
 _FIRST_REQUESTED_ITEM = 1 << 30
 """Items that only a request names are numbered from here, past those of the live counts."""
 
@@ -169,7 +170,7 @@ class Batch:
     @cached_property
     def profile(self) -> RaggedRows:
         """A row for each item seen, the last viewed first."""
-        stored = self._stored(self.state.profile, incremental.merge_profiles)
+        stored = self._stored(self.state.profile_of, incremental.merge_profiles)
         if not len(self._views.rows):
             return stored
         return incremental.update_profile(self.state, stored, self._last_stored_view, self._views)
@@ -204,15 +205,15 @@ class Batch:
             for timed in sorted(self._timed(at, request.searches), key=_first)[-MOST_SEARCHES:]
         ]
 
-    def _stored(self, table: Table, merge: Callable[[RaggedRows], RaggedRows]) -> RaggedRows:
-        rows = RaggedRows(*table.take(self.user))
+    def _stored(self, take: _Take, merge: Callable[[RaggedRows], RaggedRows]) -> RaggedRows:
+        rows = RaggedRows(*take(self.user))
         if self.cookie_user is None:
             return rows
-        return merge(rows.joined(RaggedRows(*table.take(self.cookie_user))))
+        return merge(rows.joined(RaggedRows(*take(self.cookie_user))))
 
     @cached_property
     def _stored_history(self) -> RaggedRows:
-        return self._stored(self.state.history, incremental.merge_histories)
+        return self._stored(self.state.history.take, incremental.merge_histories)
 
     @cached_property
     def _last_stored_view(self) -> Rows:
@@ -230,7 +231,10 @@ class Batch:
 
     @cached_property
     def _actions(self) -> RaggedRows:
-        stored, codes = self._stored(self.state.actions, lambda rows: rows), self.state.kind_codes
+        stored, codes = (
+            self._stored(self.state.actions.take, lambda rows: rows),
+            self.state.kind_codes,
+        )
         own = [(at, time, event) for at, time, event in self._events if event.event in codes]
         if not own and self.cookie_user is None:
             return stored

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from okaeri.clock import wall_clock
 from okaeri.events import KINDS, VIEW
-from okaeri.models.core.ragged import Ints, Rows
-from okaeri.models.storage.tables import MINUTE, Table, read_arrow
+from okaeri.models.core.ragged import Floats, Ints, RaggedRows, Rows, heads
+from okaeri.models.storage.tables import DAY, MINUTE, Table, read_arrow
 
 HISTORY_LENGTH = 10
 MOST_SEARCHES = 100
@@ -64,6 +64,13 @@ class Facts(BaseModel, frozen=True):
         (folder / "facts.json").write_text(self.model_dump_json(), encoding="utf-8")
 
 
+def decay_since_last_view(profile: RaggedRows, facts: Facts) -> Floats:
+    """For each row: the factor by which a view decays from its user's last one to the cut."""
+    first = heads(profile.request_index)
+    idle = microseconds(facts.as_of) - profile.rows["last_at"][first]
+    return (0.5 ** (idle / (facts.decay_half_life_days * DAY)))[first.cumsum() - 1]
+
+
 class State:
     """The stored tables, named as their SQL files. Users and items are numbered in order of id."""
 
@@ -91,6 +98,12 @@ class State:
         """The items that have had first-time visitors lately, those with the most first."""
         newcomers = self.popularity["newcomers"]
         return np.argsort(-newcomers, kind="stable")[: np.count_nonzero(newcomers)]
+
+    def profile_of(self, user: Ints) -> RaggedRows:
+        """These users' profiles, with the decayed views brought forward to the cut."""
+        at, rows = self.profile.take(user)
+        rows["decayed_views"] *= decay_since_last_view(RaggedRows(at, rows), self.facts)
+        return RaggedRows(at, rows)
 
     def timestamp(self, time: datetime) -> int:
         return microseconds(wall_clock(time, self.facts.timezone))

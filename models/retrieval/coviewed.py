@@ -20,7 +20,7 @@ _BOUGHT = Reason(
     "coviewed", "bought by customers who bought the same", "bought by those who bought {}"
 )
 _SEEDS = 10
-_LINKS_A_SEED = 30
+LINKS_A_SEED = 30
 
 
 def same_users_reason(state: State) -> Reason:
@@ -42,7 +42,7 @@ class CoviewRetriever(Retriever):
         best = seen.ranked().where(place(request_index) < _SEEDS)
         total = np.bincount(best.request_index, best.score)[best.request_index]
         seeds = as_seeds(best.request_index, best.item, best.score / (total + 1e-9))
-        return follow_links(self.state.coviews, seeds, same_users_reason(self.state), _LINKS_A_SEED)
+        return follow_links(self.state.coviews, seeds, same_users_reason(self.state), LINKS_A_SEED)
 
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         coviewed = log_scale(score)

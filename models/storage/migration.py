@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import recfunctions
 
-from okaeri.models.core.ragged import Rows
-from okaeri.models.storage.tables import write_arrow
+from okaeri.models.core.ragged import RaggedRows, Rows
+from okaeri.models.core.state import Facts, decay_since_last_view
+from okaeri.models.storage.tables import Table, write_arrow
 
 
 def migrate(folder: Path, from_format: int) -> None:
@@ -56,9 +57,15 @@ def _state_from_format_1(state: Path) -> None:
     (state / "facts.json").write_text(json.dumps(facts), "utf-8")
 
     _rewrite(state / "history.npy", {"moment": "timestamp"})
-    order = np.load(state / "profile.npy")["session_order"].astype(np.int64)
+    profile = Table(state / "profile")
+    order = profile.rows["session_order"].astype(np.int64)
     recent_visits = (1 << np.minimum(order - 1, 32)).astype(np.uint32)
-    _rewrite(state / "profile.npy", {"heat": "decayed_views"}, recent_visits=recent_visits)
+    decay = decay_since_last_view(RaggedRows(*profile.take(profile.keys)), Facts.read(state))
+    added = {
+        "recent_visits": recent_visits,
+        "decayed_views": (profile.rows["heat"] / decay).astype(np.float32),
+    }
+    _rewrite(state / "profile.npy", {"heat": "decayed_views"}, **added)
     items = np.load(state / "popularity.npy")
     _rewrite(
         state / "popularity.npy",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import md5
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from okaeri.models.core.ragged import Ints, Rows, find, heads, spans
+from okaeri.models.core.ragged import Ints, RaggedRows, Rows, find, heads, spans
 
 SECOND = 1_000_000
 """Times are whole microseconds on the workspace's wall clock."""
@@ -41,36 +42,42 @@ def write_arrow(path: Path, rows: pa.Table) -> None:
         writer.write_table(rows.combine_chunks())
 
 
+def as_records(table: pa.Table | pa.RecordBatch) -> RaggedRows:
+    """A table of numbers and times as records, grouped by its first column."""
+    key, *fields = table.schema
+    rows = np.empty(len(table), [(field.name, _number_type(field.type)) for field in fields])
+    columns = {name: np.asarray(table[name]) for name in table.column_names}
+    # Filled a field at a time, the rows must stay in the processor's cache.
+    for piece in (slice(at, at + _PIECE) for at in range(0, len(table), _PIECE)):
+        for field in fields:
+            rows[field.name][piece] = columns[field.name][piece]
+    return RaggedRows(columns[key.name], rows)
+
+
 def write_table(path: Path, query: Any) -> None:
     """Stream a query's numbers and times, sorted by its first column, into what `Table` reads."""
+    batches = pa.RecordBatchReader.from_stream(query)
     with table_writer(path) as append:
-        append(query)
+        for batch in chain([batches.schema.empty_table()], batches):
+            append(as_records(batch))
 
 
 @contextmanager
-def table_writer(path: Path) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that appends a query's rows. Their keys must follow on from the last."""
-    indexes, count, header = [np.empty((2, 0), np.int64)], 0, dict[str, Any]()
+def table_writer(path: Path) -> Iterator[Callable[[RaggedRows], None]]:
+    """Yield a function that appends rows. Call it once or more, with keys that follow on."""
+    indexes, count, header = list[Ints](), 0, dict[str, Any]()
 
-    def append(query: Any) -> None:
+    def append(grouped: RaggedRows) -> None:
         nonlocal count
-        batches = pa.RecordBatchReader.from_stream(query)
-        key, *fields = batches.schema
-        layout = np.dtype([(field.name, _number_type(field.type)) for field in fields])
+        keys, rows = grouped
         if not header:
-            header.update(descr=npy.dtype_to_descr(layout), fortran_order=False)
+            header.update(descr=npy.dtype_to_descr(rows.dtype), fortran_order=False)
             # NumPy pads the header, so that it can be rewritten once the length is known.
             npy.write_array_header_1_0(file, header | {"shape": (0,)})
-        # Filled a field at a time, the rows must stay in the processor's cache.
-        for batch in (b[at : at + _PIECE] for b in batches for at in range(0, len(b), _PIECE)):
-            rows = np.empty(len(batch), layout)
-            for field in fields:
-                rows[field.name] = batch[field.name].to_numpy(zero_copy_only=False)
-            file.write(rows.view(np.uint8).data)
-            keys = batch[key.name].to_numpy()
-            starts = np.flatnonzero(heads(keys))
-            indexes.append(np.stack([keys[starts], starts + count]))
-            count += len(rows)
+        file.write(rows.view(np.uint8).data)
+        starts = np.flatnonzero(heads(keys))
+        indexes.append(np.stack([keys[starts], starts + count]))
+        count += len(rows)
 
     with path.with_suffix(".npy").open("wb") as file:
         yield append

@@ -7,6 +7,7 @@ import shutil
 import weakref
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 
@@ -63,8 +64,11 @@ def _write(
     with atomic(folder) as draft:
         draft.mkdir()
         # Copies, not links: nothing that happens to the cache may reach a version.
-        for name, artifact in artifacts.items():
-            shutil.copytree(artifact, draft / name, copy_function=shutil.copyfile)
+        sources = _files(artifacts)
+        for name in (*artifacts, *map(os.path.dirname, sources)):
+            (draft / name).mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(shutil.copyfile, sources.values(), (draft / name for name in sources)))
         if from_format < FORMAT:
             from okaeri.models.storage.migration import migrate
 
@@ -137,8 +141,15 @@ def in_use(folder: Path) -> bool:
 
 def stamps(artifacts: Mapping[str, Path]) -> dict[str, Stamp]:
     """The size and checksum of each file in these folders."""
+    files = _files(artifacts)
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(files, pool.map(_stamp, files.values()), strict=True))
+
+
+def _files(artifacts: Mapping[str, Path]) -> dict[str, Path]:
+    """Each file in these folders, by its path within a version."""
     return {
-        f"{name}/{file.relative_to(artifact).as_posix()}": _stamp(file)
+        f"{name}/{file.relative_to(artifact).as_posix()}": file
         for name, artifact in sorted(artifacts.items())
         for file in sorted(artifact.rglob("*"))
         if file.is_file()

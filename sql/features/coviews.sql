@@ -28,4 +28,4 @@ ordered as (from pairs join viewers using (source) order by source, together des
 -- As if thirty more users had viewed the item and nothing else: one sighting is little evidence.
 select source, item, (together / (weight + 30e9))::float as probability
 from ordered
-qualify source is distinct from lag(source, $links_kept) over ()
+qualify source is distinct from lag(source, $coviews_kept) over ()

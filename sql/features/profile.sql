@@ -1,7 +1,7 @@
 -- One row per user and item viewed before $day, by user and then the last viewed first.
 -- It has three measures of interest, and three of forgetting.
 with past as not materialized (from views where timestamp < $day),
-latest as (select user, max(visit) as latest_visit from past group by user),
+latest as (select user, max(visit) as latest_visit, max(timestamp) as latest_at from past group by user),
 aged as not materialized (select *, latest_visit - visit as visits_ago from past join latest using (user)),
 pairs as (
     select
@@ -11,7 +11,8 @@ pairs as (
         -- A bit for each of the user's latest visits, set if the item was in it.
         bit_or(if(visits_ago < 62, 1::bigint << least(visits_ago, 62), 0)) as visit_bits,
         coalesce(sum(dwell_ms) filter (dwell_known_at < $day), 0)::bigint as dwell,
-        (sum(time_decay(timestamp, $day, $decay_half_life_days)) / 1e9)::float as decayed_views,
+        -- As of the user's last view, so that a row stays the same until they come back.
+        (sum(time_decay(timestamp, latest_at, $decay_half_life_days)) / 1e9)::float as decayed_views,
         min(timestamp) as first_at,
         max(timestamp) as last_at,
         (min(visits_ago) + 1)::int as session_order

@@ -5,15 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from okaeri.events import CONVERSION
-from okaeri.files import atomic, flush
+from okaeri.files import flush
 from okaeri.models.core.catalogue import CatalogueSource
 from okaeri.models.core.state import (
     ACTION_KINDS,
@@ -23,9 +22,11 @@ from okaeri.models.core.state import (
     Facts,
     State,
 )
+from okaeri.models.retrieval.coviewed import LINKS_A_SEED
 from okaeri.models.storage.tables import table_writer, write_arrow, write_table
 from okaeri.sql import Database, connect
 from okaeri.tasks.evaluation.results import Cut
+from okaeri.tasks.features.partitions import NO_VIEWS, Partition, Unchanged
 from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.tasks.runtime.cache import cached
@@ -41,14 +42,13 @@ _CONSTANTS = {
     "history_length": HISTORY_LENGTH,
     "coview_items": 30,
     "coview_pairs": 5_000_000,
+    "coviews_kept": LINKS_A_SEED,
     "links_kept": 50,
     "recent_visits": RECENT_VISITS,
     # Only this many of a user's latest views or orders teach the models, so that none dominates.
     "views_a_user": 200,
 }
 _HANDED_ON = ("users", "items", "action_events")
-_FOR_ITEMS = ("user", "item", "sessions", "first_at", "last_at", "view_order")
-"""What the items' features need of the profile."""
 
 
 @dataclass(frozen=True)
@@ -98,15 +98,20 @@ class Features:
             yield replace(db, parameters=self.parameters)
 
 
-def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
-    """Make visits, profiles, popularity and co-views from all that happened before the cut."""
+def make_features(
+    workspace: Workspace, logs: Logs, cut: Cut, earlier: Features | None = None
+) -> Features:
+    """Make visits, profiles, popularity and co-views from all that happened before the cut.
+
+    `earlier` is for an earlier cut of the same logs. It saves work, and changes no result.
+    """
     settings = workspace.settings
 
     def build(folder: Path) -> None:
         features = Features(workspace, logs, cut, folder)
         with TemporaryDirectory(dir=folder) as scratch:
-            partitions = _number(features, Path(scratch))
-            _profile_all_users(features, partitions)
+            partitions = _number(features, earlier, Path(scratch))
+            _profile_users(features, partitions)
             with ThreadPoolExecutor() as beside:
                 # These wait for the disk, while the items need the processor.
                 flushed = beside.map(flush, list(features.state_folder.iterdir()))
@@ -117,8 +122,8 @@ def make_features(workspace: Workspace, logs: Logs, cut: Cut) -> Features:
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
 
 
-def _number(features: Features, scratch: Path) -> list[Path]:
-    """Number the users and items, and write the views into a folder for each partition."""
+def _number(features: Features, earlier: Features | None, scratch: Path) -> list[Partition]:
+    """Number the users and items, and write the changed users' views for each partition."""
     workspace, settings, cut = features.workspace, features.workspace.settings, features.cut
     features.state_folder.mkdir()
     with open_past(workspace, features.logs, cut.day, cut.ignored) as db:
@@ -142,12 +147,39 @@ def _number(features: Features, scratch: Path) -> list[Path]:
         for table in _HANDED_ON:
             db.create(f"features/{table}")
             db.write(table, features.folder / f"{table}.parquet")
-        db.write_partitions("features/numbered_views", scratch)
-        if not any(scratch.iterdir()):
-            (scratch / "partition=0").mkdir()
-            db.create("features/numbered_views")
-            db.write("numbered_views", scratch / "partition=0" / "none.parquet")
-    return sorted(scratch.iterdir(), key=_partition_number)
+        unchanged = {}
+        if earlier and _is_read_alike(earlier, features):
+            unchanged = _unchanged_users(db, earlier, scratch)
+        users = db.connection.table("users")
+        changed = "user not in (select user from unchanged_users)" if unchanged else "true"
+        users.filter(changed).create("changed_users")
+        db.write_partitions("features/numbered_views", scratch / "numbered")
+        db.run("features/numbered_views").limit(0).create("no_views")
+        db.write("no_views", scratch / NO_VIEWS)
+        numbers = sorted(number for (number,) in users.select('"partition"').distinct().fetchall())
+    return [Partition(features, scratch, n, unchanged.get(n)) for n in numbers or [0]]
+
+
+def _is_read_alike(earlier: Features, later: Features) -> bool:
+    """Whether the same events give a user the same rows at both cuts."""
+    names = ("has_dwell", "view_event", "decay_half_life_days", "ignored")
+    return all(earlier.parameters[name] == later.parameters[name] for name in names)
+
+
+def _unchanged_users(db: Database, earlier: Features, scratch: Path) -> dict[int, Unchanged]:
+    """The users whose rows can be taken from the earlier cut, by partition."""
+    for table in ("users", "items"):
+        db.read(earlier.folder / f"{table}.parquet").create_view(f"earlier_{table}")
+    np.save(items := scratch / "items.npy", db.run("features/item_numbers").fetchnumpy()["item"])
+    cut = earlier.cut
+    db.create("features/unchanged_users", earlier_day=cut.day, earlier_from=cut.observed_from)
+    user, earlier_user, partition = db.connection.table("unchanged_users").fetchnumpy().values()
+    numbers, starts = np.unique(partition, return_index=True)
+    spans = map(slice, starts, [*starts[1:], None])
+    return {
+        number: Unchanged(earlier, user[span], earlier_user[span], items)
+        for number, span in zip(numbers.tolist(), spans, strict=True)
+    }
 
 
 def _newest(db: Database, table: str) -> datetime:
@@ -155,42 +187,20 @@ def _newest(db: Database, table: str) -> datetime:
     return newest or datetime(1970, 1, 1)
 
 
-def _partition_number(partition: Path) -> int:
-    return int(partition.name.removeprefix("partition="))
-
-
-def _profile_all_users(features: Features, partitions: list[Path]) -> None:
+def _profile_users(features: Features, partitions: list[Partition]) -> None:
     """Write the state's tables `history` and `profile`."""
-    state, work = features.state_folder, partial(_profile_users, features)
+    state = features.state_folder
     with table_writer(state / "history") as histories, table_writer(state / "profile") as profiles:
-        for history, profile in parallel_map(features.workspace, work, partitions):
+        for history, profile in parallel_map(features.workspace, Partition.build, partitions):
             histories(history)
             profiles(profile)
 
 
-def _profile_users(features: Features, partition: Path) -> tuple[pa.Table, pa.Table]:
-    """Write one partition's views and what the items need of it. Return its history and profile."""
-    with features.open_for_partition() as db:
-        db.read(*partition.glob("*.parquet")).create_view("numbered_views")
-        db.connection.register("views", db.run("features/views").to_arrow_table())
-        with atomic(features.folder / f"views-{_partition_number(partition):06}.parquet") as draft:
-            db.write("views", draft)
-        profile = db.run("features/profile").to_arrow_table()
-        db.connection.register("for_items", profile.select(_FOR_ITEMS))
-        db.write("for_items", _for_items(partition))
-        # `days` is left to the moment of each request.
-        return db.run("features/history").to_arrow_table(), profile.drop_columns("days")
-
-
-def _for_items(partition: Path) -> Path:
-    return partition.with_name(f"profile-{_partition_number(partition)}.parquet")
-
-
-def _profile_items(features: Features, partitions: list[Path]) -> None:
+def _profile_items(features: Features, partitions: list[Partition]) -> None:
     """Write the tables about items, and the state's other small tables."""
     state = features.state_folder
     with features.open() as db:
-        db.read(*map(_for_items, partitions)).create_view("profile")
+        db.read(*(one.profile_file for one in partitions)).create_view("profile")
         db.create("features/popularity")
         write_table(state / "popularity", db.connection.table("popularity"))
         for table in ("actions", "coviews", "searched_areas", "area_popularity"):

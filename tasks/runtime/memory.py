@@ -3,7 +3,7 @@
 import ctypes
 import gc
 
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _LIBC = ctypes.CDLL(None)
 
 
@@ -15,6 +15,7 @@ def tune_memory() -> None:
     if mallopt := getattr(_LIBC, "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TOP_PAD, 64 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
 def release_freed_memory() -> None:

@@ -112,9 +112,9 @@ def _write_parquet(batches: Iterable[pa.Table], file: BinaryIO) -> int:
     batches = iter(batches)
     first = next(batches, pa.table({}))
     rows = first.num_rows
-    # Trying a dictionary on columns of many values takes a quarter of the time, and saves nothing.
-    repeating = [name for name in first.column_names if name not in ("item_id", "score")]
-    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
+    # Dictionaries and statistics of text would take nearly half of the time, and save little.
+    options = {"use_dictionary": ["rank"], "write_statistics": ["user_id"]}
+    with pq.ParquetWriter(file, first.schema, **options) as writer:
         writer.write_table(first)
         for batch in batches:
             writer.write_table(batch.cast(first.schema))

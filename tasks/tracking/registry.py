@@ -1,5 +1,7 @@
 """MLflow's model registry, kept in step with the versions on disk."""
 
+import os
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +10,9 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
 
+from okaeri.files import remove
 from okaeri.serving.release_state import (
     Upload,
     editing_release_state,
@@ -41,16 +45,27 @@ def register_version(workspace: Workspace, run: Run, version: str) -> ModelVersi
     with TemporaryDirectory() as scratch:
         save_wrapper(workspace, wrapper := Path(scratch, ARTIFACT))
         run.client.log_artifacts(run.id, str(wrapper), ARTIFACT)
+    source = f"{run.client.get_run(run.id).info.artifact_uri}/{ARTIFACT}"
     # The version may be large, so it goes straight from its own folder.
     folder = workspace.versions / version
-    run.client.log_artifacts(run.id, str(folder), f"{ARTIFACT}/{VERSION_PATH}")
+    if server or not _linked(folder, Path(local_file_uri_to_path(source), VERSION_PATH)):
+        run.client.log_artifacts(run.id, str(folder), f"{ARTIFACT}/{VERSION_PATH}")
     try:
         run.client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    source = f"{run.client.get_run(run.id).info.artifact_uri}/{ARTIFACT}"
     return run.client.create_model_version(name, source, run.id, tags={"version": version})
+
+
+def _linked(version: Path, copy: Path) -> bool:
+    """Give a version's files, which never change, a second name. Not every disk allows it."""
+    try:
+        shutil.copytree(version, copy, copy_function=os.link, dirs_exist_ok=True)
+    except OSError:
+        remove(copy)
+        return False
+    return True
 
 
 def update_registry(workspace: Workspace, erasing: bool = False) -> None:

@@ -3,7 +3,6 @@
 import warnings
 from datetime import date, timedelta
 from functools import partial
-from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,9 @@ from okaeri.tasks.runtime.parallel import parallel_map
 from okaeri.workspace import Workspace
 
 _VIEWS_COUNTED = 2_000_000
-"""Enough for a table of 240 cells. A smaller log is cut at several dates; a larger one sampled."""
+"""A smaller log is cut at several dates."""
+_VIEWS_SAMPLED = 1_000_000
+"""Enough for a table of 240 cells. Of a log with several times as many, some users are counted."""
 _MOST_CUTS = 8
 
 
@@ -62,7 +63,7 @@ def _label_users(features: Features, partition: Path, views: int) -> pa.Table:
     cuts = max(1, min(_MOST_CUTS, _VIEWS_COUNTED // views))
     ends = [features.cut.day - earlier * horizon for earlier in range(cuts)]
     with features.open_for_partition() as db:
-        db.read(partition).filter(f"user % {ceil(views / _VIEWS_COUNTED)} = 0").create("views")
+        db.read(partition).filter(f"user % {max(1, views // _VIEWS_SAMPLED)} = 0").create("views")
         for table in ("items", "action_events"):
             db.read(features.folder / f"{table}.parquet").create_view(table)
         return pa.concat_tables(

@@ -191,7 +191,7 @@ def test_only_the_strongest_coviews_are_kept(tmp_path):
     events = views(*((user, item, at(0)) for user, other in pairs for item in ("a", other)))
     state = features_at(tmp_path, at(1), events).state()
     kept = list(linked_from(state, state.coviews, "a"))
-    assert kept == ["i60", *sorted(f"i{n}" for n in range(60))[:49]]
+    assert kept == ["i60", *sorted(f"i{n}" for n in range(60))[:29]]
 
 
 def test_a_cut_before_the_first_view_has_no_profiles(tmp_path):

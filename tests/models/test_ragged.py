@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from okaeri.models.core.ragged import best_first, leading, sorting
-from okaeri.models.storage.tables import Table, join_tables, write_table
+from okaeri.models.storage.tables import Table, write_table
 
 scores = st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0])
 
@@ -30,15 +30,10 @@ def test_sorting_is_stable_for_keys_of_any_size(keys):
 
 
 @given(keys=st.lists(st.integers(0, 6)).map(sorted), batch=st.integers(1, 4))
-def test_a_table_gives_back_each_keys_rows_however_it_was_streamed_and_joined(
-    tmp_path_factory, keys, batch
-):
+def test_a_table_gives_back_each_keys_rows_however_it_was_streamed(tmp_path_factory, keys, batch):
     rows = pa.table({"key": np.array(keys, int), "position": np.arange(len(keys))})
     path = tmp_path_factory.mktemp("table") / "rows"
-    halves = [path.with_name("first"), path.with_name("second")]
-    for half, some in zip(halves, (rows[:3], rows[3:]), strict=True):
-        write_table(half, some.to_reader(max_chunksize=batch))
-    join_tables(path, halves)
+    write_table(path, rows.to_reader(max_chunksize=batch))
     asked = [3, -1, 7, 0, 3]
     asked_by, found = Table(path).take(np.array(asked))
     expected = [
