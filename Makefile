@@ -7,6 +7,11 @@ LOGS ?= ../shared/data
 JUDGE ?= $(wildcard $(LOGS)/../judge.py)
 PEERS := .venv-peers
 MOTO := .venv-moto
+EARLIER := .venv-earlier
+EARLIER_COMMIT := fbe0bed
+# Options for benchmarks.quality and benchmarks.speed, such as `--seeds 1`.
+QUALITY ?= --peers $(PEERS)/bin/python
+SPEED ?=
 
 .PHONY: install demo test lint test-ui test-services test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
 
@@ -47,14 +52,26 @@ benchmark: benchmark-quality benchmark-speed benchmark-scale
 
 benchmark-quality: install $(PEERS)/installed
 	$(BIN)/python -m benchmarks.known_figures $(LOGS)
-	$(BIN)/python -m benchmarks.quality $(LOGS) --peers $(PEERS)/bin/python $(if $(JUDGE),--judge $(JUDGE))
+	$(BIN)/python -m benchmarks.quality $(LOGS) $(QUALITY) $(if $(JUDGE),--judge $(JUDGE))
 
-benchmark-speed: install $(PEERS)/installed
-	$(BIN)/python -m benchmarks.speed $(LOGS) --peers $(PEERS)/bin/python
+benchmark-speed: install $(PEERS)/installed $(EARLIER)/installed
+	$(BIN)/python -m benchmarks.speed $(LOGS) --peers $(PEERS)/bin/python $(SPEED)
+	$(BIN)/python -m benchmarks.http_placements $(LOGS) --beside $(EARLIER)/bin/okaeri
 
-benchmark-scale: install
-	$(BIN)/python -m benchmarks.scale 1e6 1e7
-	$(BIN)/python -m benchmarks.scale 1e7 1e8 --models revisit --memory-limit 4GB --first-only
+benchmark-scale: install $(EARLIER)/installed
+	$(BIN)/python -m benchmarks.scale 1e6 1e7 --beside $(EARLIER)/bin/okaeri
+	$(BIN)/python -m benchmarks.scale 1e7 --goal window
+	$(BIN)/python -m benchmarks.scale 1 10 --first-only --log $(LOGS)/retail --goal window --under-load
+	$(BIN)/python -m benchmarks.scale 1 10 --first-only --log $(LOGS)/grocery --goal window
+	$(BIN)/python -m benchmarks.scale 1 10 --first-only --log $(LOGS)/news
+
+# Release 0.1.0, which the timings are compared with.
+$(EARLIER)/installed:
+	$(PYTHON) -m venv $(EARLIER)
+	git show $(EARLIER_COMMIT):constraints.txt > $(EARLIER)/constraints.txt
+	$(EARLIER)/bin/python -m pip install --quiet --constraint $(EARLIER)/constraints.txt \
+		'git+file://$(CURDIR)@$(EARLIER_COMMIT)'
+	touch $@
 
 $(PEERS)/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

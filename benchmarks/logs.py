@@ -1,5 +1,6 @@
-"""Simulated logs for timings alone, with skewed users and items, text ids and visits."""
+"""Logs for timings alone: simulated ones, and real ones whose users are copied."""
 
+import shutil
 from pathlib import Path
 
 import duckdb
@@ -49,3 +50,18 @@ def write_log(
             db.sql("""select 'user-' || person as user_id, moment - to_seconds(20) as timestamp,
                 md5((item // 4)::text)[:6] || ' ' || ['book', 'sale', 'new'][1 + n % 3] as query
                 from simulated where n % 10 = 0""").to_parquet(str(folder / "searches.parquet"))
+
+
+def write_copies(folder: Path, log: Path, copies: int) -> None:
+    """A log's events and items, with each of its users there several times under other ids."""
+    (folder / "events").mkdir(parents=True)
+    with duckdb.connect() as db:
+        db.execute("set enable_progress_bar = false")
+        events = db.read_parquet(str(log / "events.parquet"))
+        ids = [name for name in ("user_id", "session_id", "order_id") if name in events.columns]
+        renamed = ", ".join(f"{name} || '-' || range as {name}" for name in ids)
+        copied = events.cross(db.sql(f"from range({copies})"))
+        rows = copied.select(f"* exclude (range) replace ({renamed})")
+        rows.to_parquet(str(folder / "events" / "all.parquet"))
+    for items in log.glob("items.parquet"):
+        shutil.copy(items, folder)

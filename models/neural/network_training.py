@@ -136,11 +136,11 @@ def tune_network(
     """Go once through the latest examples, starting from a network that knows no attributes."""
     learner = _NetworkTuner(_shapes(dataset, settings), ["training_loss"], 1, seed, label)
     # Row 0 is for the items without a vector of their own, and stays zero.
-    items = np.argsort(dataset.item_row)[-len(learner.weights["item"]) :]
-    is_own = (np.arange(len(items)) > 0)[:, None]
+    own = np.flatnonzero(dataset.item_row)
+    items, row_0 = own[dataset.item_row[own].argsort()], ((1, 0), (0, 0))
     start = base | {
-        "item": base["item_vector"][items, :-1] * is_own,
-        "item_bias": base["item_bias"][items, None] * is_own,
+        "item": np.pad(base["item_vector"][items, :-1], row_0),
+        "item_bias": np.pad(base["item_bias"][items, None], row_0),
         "item_token": np.zeros(1),
         "user_token": np.zeros(1),
     }

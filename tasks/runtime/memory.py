@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import sys
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _LIBC = ctypes.CDLL(None)
@@ -20,5 +21,7 @@ def tune_memory() -> None:
 
 def release_freed_memory() -> None:
     """Give back what a step has freed. Each thread's heap would otherwise keep its largest size."""
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)

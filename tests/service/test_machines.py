@@ -114,7 +114,7 @@ def test_two_servers_act_as_one(shop, run, tmp_path, s3, postgres):  # noqa: F81
         assert ask(a, "u1", **NOON) == ask(b, "u1", **NOON)
         tell(a, [{"item_id": "b6", "event": "purchase"}], [{"query": "a\0 worry"}], user="someone")
         assert has_bought(a, "someone", "b6")
-        eventually(lambda: has_bought(b, "someone", "b6"))
+        eventually(lambda: has_bought(b, "someone", "b6"), seconds=2)
 
         login = next(f"l{n}" for n in range(99) if test.arm(f"l{n}") != test.arm("cookie"))
         ask(a, None, anonymous_id="cookie")
