@@ -23,6 +23,6 @@ def corrected_reasons(batch: Batch, lists: ScoredItems) -> ScoredItems:
     )
     is_rare = rows["last_week"] < FEWEST_VISITORS_FOR_POPULAR
     reason[rare[is_rare]] = np.where(is_new[is_rare], NEW.code, AVAILABLE.code)
-    seen, bought = among(np.sort(batch.profile.pairs), pairs), among(batch.bought, pairs)
+    seen, bought = among(batch.seen, pairs), among(batch.bought, pairs)
     reason[seen], reason[bought] = SEEN.code, BOUGHT.code
     return lists._replace(reason=reason, because=np.where(seen | bought, NO_ITEM, lists.because))

@@ -100,7 +100,7 @@ class BoughtTogether(Placement):
     def adjust(cls, batch: Batch, found: CandidateFeatures, chance: Floats) -> Floats:
         """On a product page, what goes with that item comes before what any order may hold."""
         has_cart = np.array([bool(request.cart) for request in batch.requests])
-        visitors = batch.state.popularity["month"].take(found.item, mode="clip")
+        visitors = batch.state.popularity.take(found.item, mode="clip")["month"]
         ordinary = np.sqrt(1 + visitors / _FEW_VISITORS)
         return np.where(has_cart[found.request_index], chance, chance / ordinary)
 
@@ -131,7 +131,7 @@ class RecentlyViewed(Placement):
 
     @classmethod
     def eligibility(cls, batch: Batch) -> Eligibility:
-        return _only(batch, np.sort(batch.profile.pairs))
+        return _only(batch, batch.seen)
 
     @classmethod
     def steps(cls) -> Sequence[Step]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import secrets
 from collections import deque
@@ -11,6 +10,8 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from threading import Lock
 from typing import NamedTuple
+
+from pydantic_core import to_json
 
 from okaeri.errors import OkaeriError
 from okaeri.serving.ab_test import Arm, all_tests
@@ -157,10 +158,10 @@ _Row = tuple[str | None, ...]
 
 
 def _row(served: ServedList) -> _Row:
-    item_ids = json.dumps(list(served.item_ids), ensure_ascii=False, separators=(",", ":"))
+    item_ids = to_json(served.item_ids).decode()
     visitor = served.user_id or served.anonymous_id
     return (served.recommendation_id, str(served.timestamp), visitor, *served[3:-1], item_ids)
 
 
 def _size(row: _Row) -> int:
-    return sum(60 + len(cell or "") for cell in row)
+    return 60 * len(row) + sum(map(len, filter(None, row)))

@@ -15,7 +15,7 @@ from okaeri.models.core import incremental
 from okaeri.models.core.catalogue import ItemCatalogue
 from okaeri.models.core.incremental import NO_SESSION, VIEW_ROW
 from okaeri.models.core.live import LiveCounts
-from okaeri.models.core.ragged import Flags, Ints, RaggedRows, Rows, find
+from okaeri.models.core.ragged import Flags, Ints, RaggedRows, Rows, find, sorting
 from okaeri.models.core.request import Event, Request, Search
 from okaeri.models.core.state import MOST_SEARCHES, State
 from okaeri.models.storage.tables import text_key
@@ -175,9 +175,19 @@ class Batch:
             return stored
         return incremental.update_profile(self.state, stored, self._last_stored_view, self._views)
 
+    @cached_property
+    def profile_order(self) -> Ints:
+        """The positions of the profile's rows, sorted by request and item."""
+        return sorting(self.profile.pairs)
+
+    @cached_property
+    def seen(self) -> Ints:
+        """The sorted (request_index, item) pairs of the profile."""
+        return self.profile.pairs[self.profile_order]
+
     def actions(self, kind: EventKind) -> RaggedRows:
         """A row for each item with such an event, which is not a view, sorted by item."""
-        return self._actions.where(self._actions.rows["kind"] == self.state.kind_codes[kind.name])
+        return self._actions_by_kind[self.state.kind_codes[kind.name]]
 
     @cached_property
     def purchases(self) -> RaggedRows:
@@ -252,6 +262,12 @@ class Batch:
         request_index = np.array([at for at, _, _ in own], np.int64)
         newer = RaggedRows(request_index, np.array(rows, stored.rows.dtype))
         return incremental.update_actions(stored, newer)
+
+    @cached_property
+    def _actions_by_kind(self) -> list[RaggedRows]:
+        actions, kinds = self._actions, self._actions.rows["kind"].copy()
+        chosen = (kinds == code for code in self.state.kind_codes.values())
+        return [actions if is_kind.all() else actions.where(is_kind) for is_kind in chosen]
 
     @cached_property
     def _views(self) -> RaggedRows:

@@ -80,9 +80,19 @@ class ItemCatalogue:
         return offered[best_first(np.zeros_like(offered), rows["popularity"], rows["month"])]
 
     def listed(self, item: Ints, timestamp: Ints) -> Flags:
+        """Whether each item is on offer at its time."""
+        if self._always_listed is not None:
+            listed = self._always_listed.take(item, mode="clip")
+            return np.broadcast_to(listed, np.broadcast(item, timestamp).shape).copy()
         return (self.listed_from.take(item, mode="clip") <= timestamp) & (
             timestamp < self.listed_until.take(item, mode="clip")
         )
+
+    @cached_property
+    def _always_listed(self) -> Flags | None:
+        """Which items are on offer, unless any item has a listing date."""
+        has_dates = (self.listed_from != NEVER) | (np.abs(self.listed_until) != -NEVER)
+        return None if has_dates.any() else self.listed_until > 0
 
     @property
     def attributes(self) -> list[str]:

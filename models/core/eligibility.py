@@ -75,5 +75,5 @@ class Eligibility:
     def _on_offer(self, request_index: Ints, item: Ints) -> Flags:
         batch = self._batch
         listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
-        listed = batch.catalogue.listed(item, listed_at[request_index])
+        listed = batch.catalogue.listed(item, listed_at.take(request_index))
         return listed & batch.allows(request_index, item) if batch.allows else listed

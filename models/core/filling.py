@@ -10,7 +10,17 @@ import numpy as np
 
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
-from okaeri.models.core.ragged import Flags, Floats, Ints, among, best_first, leading, pair, place
+from okaeri.models.core.ragged import (
+    Flags,
+    Floats,
+    Ints,
+    among,
+    best_first,
+    first_best,
+    leading,
+    pair,
+    place,
+)
 from okaeri.models.core.reasons import POPULAR, Reason
 
 NO_ITEM = -1
@@ -54,7 +64,7 @@ class ScoredItems(NamedTuple):
 
     def where(self, chosen: Ints | Flags) -> ScoredItems:
         at = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return ScoredItems._make([column[at] for column in self])
+        return ScoredItems._make([column.take(at) for column in self])
 
     def ranked(self, *tie_breaks: Floats | Ints) -> ScoredItems:
         """The same rows, each request's best first."""
@@ -62,8 +72,7 @@ class ScoredItems(NamedTuple):
 
     def top(self, most: int) -> ScoredItems:
         """Each request's `most` best, the best first."""
-        best = self.where(leading(self.request_index, self.score, most)).ranked()
-        return best.where(place(best.request_index) < most)
+        return self.where(first_best(self.request_index, self.score, most)).ranked()
 
 
 @dataclass

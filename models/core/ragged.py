@@ -67,7 +67,7 @@ def heads(keys: Ints) -> Flags:
 def place(request_index: Ints) -> Ints:
     """Each row's position among its request's rows, from 0."""
     counts = np.bincount(request_index)
-    return np.arange(len(request_index)) - (counts.cumsum() - counts)[request_index]
+    return np.arange(len(request_index)) - (counts.cumsum() - counts).take(request_index)
 
 
 def running_count(request_index: Ints, flags: Flags) -> Ints:
@@ -91,8 +91,8 @@ def sorting(keys: Ints) -> Ints:
 
 def best_first(request_index: Ints, *scores: Floats | Ints) -> Ints:
     """The order that groups rows by request, highest score first. Later scores break ties."""
-    order = np.arange(len(request_index))
-    for score in reversed(scores):
+    order = sorting(pair(request_index, _descending(scores[-1])))
+    for score in reversed(scores[:-1]):
         order = order[sorting(pair(request_index, _descending(score))[order])]
     return order
 
@@ -101,21 +101,29 @@ def leading(request_index: Ints, score: Floats, most: int) -> Flags:
     """Whether each row is among its request's `most` best, or ties with one that is."""
     keys, counts = pair(request_index, _descending(score)), np.bincount(request_index)
     last = counts.cumsum() - 1 - np.maximum(counts - most, 0)
-    return keys <= np.sort(keys)[last][request_index]
+    return keys <= np.sort(keys)[last].take(request_index)
+
+
+def first_best(request_index: Ints, score: Floats, most: int) -> Ints:
+    """The positions of each request's `most` best rows, in order. The earlier row wins a tie."""
+    order, counts = best_first(request_index, score), np.bincount(request_index)
+    return np.sort(order[spans(counts.cumsum() - counts, np.minimum(counts, most))[1]])
 
 
 def _descending(score: Floats | Ints) -> Ints:
-    # Read as integers, non-negative floats keep their order and negative ones reverse it.
-    bits = (score.astype(np.float32) + np.float32(0)).view(np.int32)
-    return 0x7FFFFFFF - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+    # Read as integers, negative floats are in falling order, and the others need turning round.
+    bits = np.add(score, 0, dtype=np.float32, casting="unsafe").view(np.int32)
+    bits ^= ~bits >> 31 & 0x7FFFFFFF
+    return bits.view(np.uint32)
 
 
 def find(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Flags]:
     """Where each wanted key is, and whether it is there at all."""
     if not len(sorted_keys):
         return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool)
-    at = np.minimum(sorted_keys.searchsorted(wanted), len(sorted_keys) - 1)
-    return at, sorted_keys[at] == wanted
+    # Without the last key, the search cannot end beyond it.
+    at = sorted_keys[:-1].searchsorted(wanted)
+    return at, sorted_keys.take(at) == wanted
 
 
 def among(sorted_keys: Ints, wanted: Ints) -> Flags:
@@ -126,4 +134,4 @@ def among(sorted_keys: Ints, wanted: Ints) -> Flags:
 def values_at(sorted_keys: Ints, values: Floats, wanted: Ints) -> Floats:
     """The value of each wanted key, or 0 where there is none."""
     at, found = find(sorted_keys, wanted)
-    return (np.append(values, 0)[at] * found).astype(np.float32)
+    return (values[at] * found if len(values) else found).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -66,9 +66,11 @@ class Facts(BaseModel, frozen=True):
 
 def decay_since_last_view(profile: RaggedRows, facts: Facts) -> Floats:
     """For each row: the factor by which a view decays from its user's last one to the cut."""
-    first = heads(profile.request_index)
+    first = np.flatnonzero(heads(profile.request_index))
     idle = microseconds(facts.as_of) - profile.rows["last_at"][first]
-    return (0.5 ** (idle / (facts.decay_half_life_days * DAY)))[first.cumsum() - 1]
+    return (0.5 ** (idle / (facts.decay_half_life_days * DAY))).repeat(
+        np.diff(first, append=len(profile.rows))
+    )
 
 
 class State:
@@ -92,6 +94,9 @@ class State:
         self.kind_codes = {name: code for code, name in enumerate(kinds)}
         links = read_arrow(folder / "links.arrow")
         self._links = {name: _column(links, name) for name in links.column_names}
+        self._users = _SortedIds(self.user_ids)
+        self._cookies = _SortedIds(self._links["anonymous_id"])
+        self._logins = _SortedIds(self._links["sorted_user_id"])
 
     @cached_property
     def by_newcomers(self) -> Ints:
@@ -110,7 +115,7 @@ class State:
 
     def user_number(self, user_id: str | None) -> int:
         """The number of the person with this login or cookie; -1 for a new visitor or a guest."""
-        rows = _rows_with(self.user_ids, self.person(user_id)) if user_id else ()
+        rows = self._users.rows_with(self.person(user_id)) if user_id else ()
         return rows[0] if rows else -1
 
     def stored_users(self, user_id: str | None, anonymous_id: str | None) -> tuple[int, int]:
@@ -126,12 +131,12 @@ class State:
         return logins[0] if len(logins) == 1 else visitor_id
 
     def logins_of(self, cookie: str) -> list[str]:
-        rows = _rows_with(self._links["anonymous_id"], cookie)
+        rows = self._cookies.rows_with(cookie)
         return [self._links["user_id"][row].as_py() for row in rows]
 
     def cookies_of(self, login: str) -> list[str]:
         """The cookies that have this login and no other."""
-        rows = _rows_with(self._links["sorted_user_id"], login)
+        rows = self._logins.rows_with(login)
         cookies = (self._links["its_anonymous_id"][row].as_py() for row in rows)
         return [cookie for cookie in cookies if self.person(cookie) == login]
 
@@ -140,11 +145,20 @@ def _column(table: pa.Table, name: str) -> pa.Array:
     return table[name].chunk(0) if table[name].num_chunks else table[name].combine_chunks()
 
 
-def _rows_with(sorted_ids: pa.Array, wanted: str) -> range:
-    text, size = pa.LargeStringScalar.as_py, len(sorted_ids)
-    first = bisect_left(sorted_ids, wanted, key=text)
-    if first == size or text(sorted_ids[first]) != wanted:
-        return range(0)
-    if first + 1 == size or text(sorted_ids[first + 1]) != wanted:
-        return range(first, first + 1)
-    return range(first, bisect_right(sorted_ids, wanted, first, key=text))
+class _SortedIds:
+    """Finds an id by bisecting the column's bytes, which is quicker than making its strings."""
+
+    def __init__(self, ids: pa.LargeStringArray) -> None:
+        _, offsets, text = ids.buffers()
+        self._rows, self._text = range(len(ids)), memoryview(text or b"")
+        self._offsets = np.frombuffer(offsets or b"", np.int64)[ids.offset :].data
+
+    def rows_with(self, wanted: str) -> range:
+        key = wanted.encode(errors="surrogatepass")
+        first = last = bisect_left(self._rows, key, key=self._id)
+        while last in self._rows and self._id(last) == key:
+            last += 1
+        return range(first, last)
+
+    def _id(self, row: int) -> bytes:
+        return self._text[self._offsets[row] : self._offsets[row + 1]].tobytes()

@@ -66,7 +66,7 @@ class Blend(Model):
     def _ranked(self, slots: Slots) -> Iterator[ScoredItems]:
         batch, is_live = slots.batch, self._is_live(slots.batch)
         retrievers = self._retrievers(bool(is_live.any()))
-        found = build_features(batch, slots.eligible, retrievers)
+        found = build_features(batch, slots.eligible, retrievers, self._used_features)
         # A request at a time with no events must get what it would get in a batch of its own.
         live_only = found.proposers & ~proposer_bits(retrievers, live=True) == 0
         if (dropped := live_only & ~is_live[found.request_index]).any():
@@ -110,6 +110,11 @@ class Blend(Model):
         return score_by_group(
             rankers, group[found.request_index], found.request_index, found.features
         )
+
+    @cached_property
+    def _used_features(self) -> set[str] | None:
+        rankers = [*self._rankers, *filter(None, (ranker.live for ranker in self._rankers))]
+        return {name for ranker in rankers for name in ranker.terms} or None
 
     @cached_property
     def _rankers(self) -> list[Ranker]:

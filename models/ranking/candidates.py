@@ -1,6 +1,6 @@
 """Gathers every retriever's proposals, and their features."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,17 @@ import numpy as np
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
-from okaeri.models.core.ragged import Flags, Floats, Ints, find, heads, leading, sorting, unpair
+from okaeri.models.core.ragged import (
+    Flags,
+    Floats,
+    Ints,
+    find,
+    first_best,
+    heads,
+    sorting,
+    unpair,
+    values_at,
+)
 from okaeri.models.core.reasons import REQUESTED
 from okaeri.models.retrieval.base import Candidates, Columns, Retriever
 
@@ -36,7 +46,10 @@ class CandidateFeatures(NamedTuple):
 
 
 def build_features(
-    batch: Batch, eligible: Eligibility, retrievers: Sequence[Retriever]
+    batch: Batch,
+    eligible: Eligibility,
+    retrievers: Sequence[Retriever],
+    used: Container[str] | None = None,
 ) -> CandidateFeatures:
     """The eligible items that any retriever proposes or that the request names, with features."""
     retrieved = [batch.once(one, partial(_retrieve, batch, eligible, one)) for one in retrievers]
@@ -47,11 +60,13 @@ def build_features(
     bits = (1 << np.arange(len(each_pairs))).repeat(list(map(len, each_pairs)))
     order = sorting(pairs)
     starts = np.flatnonzero(heads(pairs[order]))
-    candidates = Candidates(batch, pairs[order[starts]])
+    candidates = Candidates(batch, pairs[order[starts]], used)
+    zeros = np.zeros(len(candidates), np.float32)
     features: Columns = {}
     live_features: list[str] = []
     for retriever, (found, _) in zip(retrievers, retrieved, strict=True):
-        own = retriever.features(candidates, _scores_of(candidates, found))
+        score = _scores_of(candidates, found) if retriever.uses_score else zeros
+        own = retriever.features(candidates, score)
         features |= own
         live_features += own if retriever.is_live else ()
     return CandidateFeatures(
@@ -92,12 +107,10 @@ def _retrieve(
 ) -> tuple[ScoredItems, ScoredItems]:
     """All that the retriever scored, and its best eligible items. Both are sorted by pair."""
     found = _by_pair(retriever.retrieve(batch, eligible))
-    best = found.where(eligible.of_pairs(found.request_index, found.item))
+    is_eligible = eligible.of_pairs(found.request_index, found.item)
+    best = found if is_eligible.all() else found.where(is_eligible)
     if np.bincount(best.request_index).max(initial=0) > retriever.proposals:
-        best = best.where(leading(best.request_index, best.score, retriever.proposals))
-    # Ties have let some requests keep too many.
-    if np.bincount(best.request_index).max(initial=0) > retriever.proposals:
-        best = _by_pair(best.top(retriever.proposals))
+        best = best.where(first_best(best.request_index, best.score, retriever.proposals))
     return found, best
 
 
@@ -107,6 +120,9 @@ def _by_pair(scored: ScoredItems) -> ScoredItems:
 
 
 def _scores_of(candidates: Candidates, found: ScoredItems) -> Floats:
+    # The shorter side is looked up in the longer.
+    if len(found.item) > len(candidates):
+        return values_at(found.pairs, found.score, candidates.pairs)
     at, is_candidate = find(candidates.pairs, found.pairs)
     score = np.zeros(len(candidates), np.float32)
     score[at[is_candidate]] = found.score[is_candidate]

@@ -23,6 +23,7 @@ class ActionRetriever(Retriever):
     proposals = 10
     scopes = Scope.VISITOR | Scope.PURCHASES
     reason_priority = 9
+    uses_score = False
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
         wanted = [batch.actions(kind) for kind in ACTION_KINDS if kind.label_weight]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import cached_property
@@ -42,6 +42,8 @@ class Candidates:
 
     batch: Batch
     pairs: Ints
+    used: Container[str] | None = None
+    """The features that the ranker uses, once that is known. The others may be left out."""
 
     def __post_init__(self) -> None:
         self.request_index, self.item = unpair(self.pairs)
@@ -50,9 +52,11 @@ class Candidates:
         return len(self.pairs)
 
     def matching(self, ragged: RaggedRows) -> tuple[Ints, Ints, Rows]:
-        """The rows that are about a candidate: its position, the request index, and the row."""
-        at, found = find(self.pairs, ragged.pairs)
-        return at[found], *ragged.where(found)
+        """Of rows sorted by item, those about a candidate: its position, request index and row."""
+        if not len(ragged.rows):
+            return ragged.request_index, *ragged
+        at, found = find(ragged.pairs, self.pairs)
+        return np.flatnonzero(found), *ragged.where(at[found])
 
     def columns(self, positions: Ints, values: Mapping[str, Floats | Ints | float]) -> Columns:
         """Features that have these values at these positions, and 0 elsewhere."""
@@ -66,8 +70,16 @@ class Candidates:
         return values.astype(np.float32)[self.request_index]
 
     @cached_property
+    def profile_rows(self) -> tuple[Ints, Ints]:
+        """The positions of the viewed candidates, and those of their rows in the profile."""
+        at, found = find(self.batch.seen, self.pairs)
+        return np.flatnonzero(found), self.batch.profile_order[at[found]]
+
+    @cached_property
     def profile(self) -> tuple[Ints, Ints, Rows]:
-        return self.matching(self.batch.profile)
+        """What `matching` would give for the profile."""
+        positions, rows = self.profile_rows
+        return positions, *self.batch.profile.where(rows)
 
     @cached_property
     def seen(self) -> Floats:
@@ -99,6 +111,8 @@ class Retriever(Component):
     """Of the retrievers that propose an item, the one with the highest gives its reason."""
     is_live: ClassVar[bool] = False
     """Whether it reads `batch.live`. It is then used only while events are being sent."""
+    uses_score: ClassVar[bool] = True
+    """Whether `features` reads its `score`. If not, it is given zeros, which saves time."""
 
     def is_available(self) -> bool:
         """Whether the version holds what it needs."""

@@ -7,7 +7,7 @@ import numpy as np
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
-from okaeri.models.core.ragged import Floats, place
+from okaeri.models.core.ragged import Floats
 from okaeri.models.core.reasons import SEEN, Reason
 from okaeri.models.core.state import State
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope, log_scale
@@ -39,7 +39,7 @@ class CoviewRetriever(Retriever):
         seen = ScoredItems.of(
             request_index, rows["item"], self.needed["revisit"].interest(batch), SEEN
         )
-        best = seen.ranked().where(place(request_index) < _SEEDS)
+        best = seen.top(_SEEDS)
         total = np.bincount(best.request_index, best.score)[best.request_index]
         seeds = as_seeds(best.request_index, best.item, best.score / (total + 1e-9))
         return follow_links(self.state.coviews, seeds, same_users_reason(self.state), LINKS_A_SEED)

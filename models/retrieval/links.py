@@ -20,6 +20,8 @@ def summed(
 ) -> ScoredItems:
     """One row for each request and item, with the sum of its weights and its first `because`."""
     pairs = pair(request_index, item)
+    if (pairs[1:] > pairs[:-1]).all():
+        return ScoredItems.of(request_index, item, weight.astype(float), reason, because)
     order = sorting(pairs)
     pairs = pairs[order]
     starts = np.flatnonzero(heads(pairs))

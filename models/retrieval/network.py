@@ -24,6 +24,7 @@ class NetworkRetriever(Retriever):
     scopes = Scope.VISITOR | Scope.UNSEEN
     directions: ClassVar = dict.fromkeys(("network", "unseen_network", "newcomer_network"), RISING)
     reason_priority = 2
+    uses_score = False
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
         likeliest, log_total = self._neural.likeliest(batch, eligible, self._index, self.proposals)
@@ -37,8 +38,12 @@ class NetworkRetriever(Retriever):
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         batch = candidates.batch
         log_total = batch.once(("log_total", self.variant), lambda: np.zeros(len(batch)))
-        logits = self._neural.logits(batch, candidates.request_index, candidates.item)
-        network = np.maximum(logits - log_total[candidates.request_index], -15).astype(np.float32)
+        used = candidates.used
+        orders_seen = used is None or "network" in used or "seen_network" in used
+        at = np.flatnonzero(orders_seen | (candidates.seen == 0))
+        logits = self._neural.logits(batch, candidates.request_index[at], candidates.item[at])
+        network = np.zeros(len(candidates), np.float32)
+        network[at] = np.maximum(logits - log_total[candidates.request_index[at]], -15)
         features = {
             "network": network,
             "seen_network": network * candidates.seen,

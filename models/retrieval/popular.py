@@ -22,6 +22,7 @@ class PopularRetriever(Retriever):
     proposals = 5
     directions: ClassVar = {"day": RISING}
     reason_priority = 1
+    uses_score = False
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
         return fill(batch, eligible, np.full(len(batch), self.proposals), [popular_items])

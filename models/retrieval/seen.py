@@ -22,18 +22,22 @@ class SeenRetriever(Retriever):
     scopes = Scope.VISITOR | Scope.PURCHASES
     directions: ClassVar = dict.fromkeys(_INTEREST, RISING) | {"days": FALLING}
     reason_priority = 10
+    uses_score = False
 
     def retrieve(self, batch: Batch, eligible: Eligibility) -> ScoredItems:
         request_index, rows = batch.profile
         chance = self.needed["revisit"].interest(batch)
-        return ScoredItems.of(request_index, rows["item"], chance, SEEN)
+        order = batch.profile_order
+        return ScoredItems.of(request_index[order], rows["item"][order], chance[order], SEEN)
 
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         batch, (at, request_index, rows) = candidates.batch, candidates.profile
         now, half_life = batch.timestamp[request_index], self.state.facts.decay_half_life_days * DAY
         since_cut = 0.5 ** np.minimum((now - self.state.cut) / half_life, 30)
         days = (now - rows["last_at"]) / DAY
+        chance = self.needed["revisit"].interest(batch)[candidates.profile_rows[1]]
         of_profile = {
+            "revisit": np.log1p(chance.astype(np.float32) * 1000),
             "views": np.log(rows["views"]),
             "sessions": np.log(rows["sessions"]),
             "dwell": np.log1p(rows["dwell"] / 10_000),
@@ -45,7 +49,6 @@ class SeenRetriever(Retriever):
             at, of_profile | self._habits(batch, request_index, rows, days)
         ) | {
             "seen": candidates.seen,
-            "revisit": np.log1p(score * 1000),
             "breadth": candidates.breadth,
             "seen_breadth": candidates.seen * candidates.breadth,
             "in_visit": candidates.in_visit,
@@ -58,10 +61,8 @@ class SeenRetriever(Retriever):
         # A profile does not count the user's visits, but shows how many there were at least.
         np.maximum.at(visits, of_request, every["session_order"] + every["sessions"] - 1)
         visits = visits[request_index]
-        item_gap, repeats, visitors = (
-            self.state.popularity[name].take(rows["item"], mode="clip")
-            for name in ("gap_days", "repeats", "visitors")
-        )
+        items = self.state.popularity.take(rows["item"], mode="clip")
+        item_gap, repeats, visitors = items["gap_days"], items["repeats"], items["visitors"]
         sessions, span = rows["sessions"], (rows["last_at"] - rows["first_at"]) / DAY
         # The item's usual gap counts as one more gap of this user's.
         gap = (span + item_gap) / sessions

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -54,4 +54,10 @@ class RevisitTable(BaseModel, frozen=True):
 
 
 def cell(edges: tuple[int, ...], values: Ints) -> Ints:
-    return np.searchsorted(edges[1:], values, side="right")
+    """The cell that each value falls into."""
+    return _cell_of_each_value(edges).take(values, mode="clip")
+
+
+@lru_cache(maxsize=16)
+def _cell_of_each_value(edges: tuple[int, ...]) -> Ints:
+    return np.searchsorted(edges[1:], np.arange(edges[-1] + 1), side="right")

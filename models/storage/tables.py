@@ -22,6 +22,8 @@ DAY = 24 * HOUR
 NEVER = -(2**62)
 
 _PIECE = 16_384
+_LONG = 100
+"""From this many rows a key, copying them key by key is quicker than row by row."""
 
 
 def text_key(text: str) -> int:
@@ -109,5 +111,10 @@ class Table:
     def take(self, keys: Ints, most: int | None = None) -> tuple[Ints, Rows]:
         """The first `most` rows of each key, and for each row the position of its key."""
         starts, lengths = self.span(keys)
+        if most is None and lengths.sum() > _LONG * len(keys):
+            opaque = self.rows.view(f"V{self.rows.itemsize}")
+            slices = map(slice, starts.tolist(), (starts + lengths).tolist())
+            rows = np.concatenate([opaque[span] for span in slices]).view(self.rows.dtype)
+            return np.arange(len(keys)).repeat(lengths), rows
         asked_by, at = spans(starts, lengths if most is None else np.minimum(lengths, most))
         return asked_by, self.rows.take(at)

@@ -1,7 +1,7 @@
 """Runs the feature SQL for one cut: number the ids, work through the users, then the items."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -112,11 +112,15 @@ def make_features(
         with TemporaryDirectory(dir=folder) as scratch:
             partitions = _number(features, earlier, Path(scratch))
             _profile_users(features, partitions)
+            # One waits for the disk and one ends on a single core, so the rest runs beside them.
             with ThreadPoolExecutor() as beside:
-                # These wait for the disk, while the items need the processor.
-                flushed = beside.map(flush, list(features.state_folder.iterdir()))
+                jobs = [beside.submit(flush, file) for file in features.state_folder.iterdir()]
+                jobs.append(beside.submit(_write_coviews, features, partitions))
+                if settings.memory_limit:
+                    wait(jobs)
                 _profile_items(features, partitions)
-                list(flushed)
+                for job in jobs:
+                    job.result()
 
     inputs = (cut, settings.timezone, settings.areas, settings.items is None)
     return Features(workspace, logs, cut, cached(workspace, "features", inputs, build))
@@ -196,6 +200,12 @@ def _profile_users(features: Features, partitions: list[Partition]) -> None:
             profiles(profile)
 
 
+def _write_coviews(features: Features, partitions: list[Partition]) -> None:
+    with features.open() as db:
+        db.read(*(one.profile_file for one in partitions)).create_view("profile")
+        write_table(features.state_folder / "coviews", db.run("features/coviews"))
+
+
 def _profile_items(features: Features, partitions: list[Partition]) -> None:
     """Write the tables about items, and the state's other small tables."""
     state = features.state_folder
@@ -203,7 +213,7 @@ def _profile_items(features: Features, partitions: list[Partition]) -> None:
         db.read(*(one.profile_file for one in partitions)).create_view("profile")
         db.create("features/popularity")
         write_table(state / "popularity", db.connection.table("popularity"))
-        for table in ("actions", "coviews", "searched_areas", "area_popularity"):
+        for table in ("actions", "searched_areas", "area_popularity"):
             write_table(state / table, db.run(f"features/{table}"))
         db.connection.execute("set arrow_large_buffer_size = true")
         for table in ("users", "items", "links"):

@@ -28,8 +28,8 @@ EVENTS, SEARCHES = planted_shop()
 SETTINGS = {"search_timing": "live", "neural": {"max_epochs": 1}}
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 DIE_HALFWAY = """
-import okaeri.tasks.features.build, signal
-okaeri.tasks.features.build.write_table = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
+import okaeri.tasks.features.partitions, signal
+okaeri.tasks.features.partitions.as_records = lambda *_, **__: signal.raise_signal(signal.SIGKILL)
 """
 
 

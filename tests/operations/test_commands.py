@@ -71,7 +71,7 @@ def test_the_edges_of_the_task_graph_are_the_data_that_tasks_pass_on(original):
             sources[name] |= {names[edge["id"].replace("-", "")] for edge in edges}
     assert sources["ingest"] == set()
     assert sources["check logs"] == {"ingest"}
-    assert sources["make features"] == {"ingest", "plan training"}
+    assert sources["make features"] == {"ingest", "plan training", "make features"}
     assert {"score models", "check logs"} <= sources["check scores"]
 
 
