@@ -77,7 +77,7 @@ class State:
     """The stored tables, named as their SQL files. Users and items are numbered in order of id."""
 
     def __init__(self, folder: Path) -> None:
-        self.facts = Facts.read(folder)
+        self._folder, self.facts = folder, Facts.read(folder)
         self.cut = microseconds(self.facts.as_of)
         self.users = read_arrow(folder / "users.arrow")
         self.items = read_arrow(folder / "items.arrow")
@@ -97,6 +97,10 @@ class State:
         self._users = _SortedIds(self.user_ids)
         self._cookies = _SortedIds(self._links["anonymous_id"])
         self._logins = _SortedIds(self._links["sorted_user_id"])
+
+    def __reduce__(self) -> tuple[type[State], tuple[Path]]:
+        """Travel to another training process as a path, and not as a copy of every table."""
+        return State, (self._folder,)
 
     @cached_property
     def by_newcomers(self) -> Ints:

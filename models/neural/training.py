@@ -141,8 +141,9 @@ class _Processes(DDPStrategy):
         super().teardown()
         # A thread of the group that is still at work when Python exits aborts the process. The
         # threads end only with the last reference to the group, which the model's wrapper holds.
-        torch.distributed.destroy_process_group()
-        gc.collect()
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
+            gc.collect()
 
 
 def fit(
