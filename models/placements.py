@@ -10,15 +10,17 @@ from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems, Slots, Step
 from okaeri.models.core.ragged import Floats, Ints, among, unpair
-from okaeri.models.core.reasons import POPULAR, SEEN
+from okaeri.models.core.reasons import SEEN
 from okaeri.models.core.request import Request
 from okaeri.models.ranking.candidates import CandidateFeatures
 from okaeri.models.retrieval.base import Scope
 from okaeri.models.retrieval.content import ContentRetriever
-from okaeri.models.retrieval.live import live_visitors
-from okaeri.models.storage.tables import HOUR
+from okaeri.models.retrieval.newcomers import trending_items
 
 _FEW_VISITORS = 30
+_LEAST_CHANCE = 0.005
+"""Added to every chance, so that an item without a history can lead by its likeness alone."""
+_LIKENESS_WEIGHT = 6
 
 
 class Placement:
@@ -79,7 +81,7 @@ class Similar(Placement):
     def adjust(cls, batch: Batch, found: CandidateFeatures, chance: Floats) -> Floats:
         """A log cannot tell a substitute from a complement, and knows no new item. A title can."""
         likeness = found.features.get("content", np.ones(len(chance)))
-        return (chance + 0.005) * np.exp(6 * (likeness - 1))
+        return (chance + _LEAST_CHANCE) * np.exp(_LIKENESS_WEIGHT * (likeness - 1))
 
 
 class BoughtTogether(Placement):
@@ -148,7 +150,7 @@ class Trending(Placement):
 
     @classmethod
     def steps(cls) -> Sequence[Step]:
-        return [_most_newcomers]
+        return [trending_items]
 
 
 def _only(batch: Batch, pairs: Ints) -> Eligibility:
@@ -163,17 +165,3 @@ def _only(batch: Batch, pairs: Ints) -> Eligibility:
 def _latest_first(slots: Slots) -> Iterator[ScoredItems]:
     request_index, rows = slots.batch.profile
     yield ScoredItems.of(request_index, rows["item"], 1 / rows["view_order"], SEEN)
-
-
-def _most_newcomers(slots: Slots) -> Iterator[ScoredItems]:
-    """Items by first-time visitors in an hour: those counted live, plus those of the last days."""
-    batch = slots.batch
-    # Newcomers have a half-life of two days, and the live count one of an hour.
-    usual = batch.state.popularity["newcomers"] / 48
-    live, _ = live_visitors(batch, HOUR)
-    live = live._replace(score=live.score + usual.take(live.item, mode="clip"))
-    best = batch.state.by_newcomers[: 2 * int(batch.k.max()) + 100]
-    request_index, item = np.arange(len(batch)).repeat(len(best)), np.tile(best, len(batch))
-    earlier = ScoredItems.of(request_index, item, usual[item], POPULAR)
-    earlier = earlier.where(~among(np.sort(live.pairs), earlier.pairs))
-    yield ScoredItems.joined([live, earlier]).ranked()

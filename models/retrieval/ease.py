@@ -10,11 +10,12 @@ import numpy as np
 
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
-from okaeri.models.core.filling import NO_ITEM, ScoredItems
-from okaeri.models.core.ragged import Floats, Ints, RaggedRows, find, heads, place, spans
+from okaeri.models.core.filling import ScoredItems
+from okaeri.models.core.ragged import Floats, Ints, RaggedRows, find, place, spans
 from okaeri.models.core.reasons import Reason
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope
 from okaeri.models.retrieval.coviewed import same_users_reason
+from okaeri.models.retrieval.links import with_strongest_seed
 from okaeri.models.storage.tables import DAY, read_array
 
 if TYPE_CHECKING:
@@ -96,11 +97,7 @@ class EaseRetriever(Retriever):
         added = (
             weight[seed] * self._weights[column[seed], self._items.searchsorted(listed.item)[row]]
         )
-        order = np.lexsort((-added, row))
-        strongest = order[heads(row[order])]
-        because = np.full(len(listed.item), NO_ITEM)
-        because[row[strongest]] = self._items[column[seed[strongest]]]
-        return listed._replace(because=because)
+        return with_strongest_seed(listed, row, self._items[column[seed]], added)
 
     def _seeds(self, batch: Batch) -> tuple[Ints, Ints, Floats]:
         """The request index, the column and the weight of each item that the users have viewed."""

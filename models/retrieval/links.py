@@ -42,6 +42,15 @@ def follow_links(
     return summed(seeds.request_index[seed], rows["item"], weight, reason, seeds.because[seed])
 
 
+def with_strongest_seed(listed: ScoredItems, row: Ints, seed: Ints, added: Floats) -> ScoredItems:
+    """The listed items, each because of the seed that adds most to it. `row` says which it is."""
+    order = np.lexsort((-added, row))
+    strongest = order[heads(row[order])]
+    because = np.full(len(listed.item), NO_ITEM)
+    because[row[strongest]] = seed[strongest]
+    return listed._replace(because=because)
+
+
 def as_seeds(request_index: Ints, key: Ints, weight: Floats, are_items: bool = True) -> ScoredItems:
     """Where links are followed from. An item is named in the reasons, and a query is not."""
     because = key if are_items else np.full(len(key), NO_ITEM)
@@ -72,11 +81,10 @@ class LinkRetriever(Retriever):
         """Name the seed that adds most to each listed item's score."""
         seeds = self.seeds(batch)
         seed, rows = self._links.take(seeds.item)
-        at, is_listed = find(np.sort(listed.pairs), pair(seeds.request_index[seed], rows["item"]))
-        seed, at, added = seed[is_listed], at[is_listed], rows["probability"][is_listed]
-        order = np.lexsort((-added * seeds.score[seed], at))
-        strongest = seeds.because[seed[order[heads(at[order])]]]
-        return listed._replace(because=strongest[sorting(sorting(listed.pairs))])
+        order = sorting(listed.pairs)
+        at, is_listed = find(listed.pairs[order], pair(seeds.request_index[seed], rows["item"]))
+        seed, added = seed[is_listed], (rows["probability"] * seeds.score[seed])[is_listed]
+        return with_strongest_seed(listed, order[at[is_listed]], seeds.because[seed], added)
 
     @cached_property
     def _links(self) -> Table:

@@ -8,7 +8,8 @@ with changed as (
     select unnest([anonymous_id, user_id]) from links
     where anonymous_id in (select anonymous_id from links where timestamp >= $earlier_day)
 )
-select users.user, earlier_users.user as earlier_user, users."partition"
+select users.user, earlier_users.user as earlier_user, users."partition",
+    earlier_users."partition" as earlier_partition
 from users
 join earlier_users using (user_id)
 anti join changed using (user_id)

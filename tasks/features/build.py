@@ -79,6 +79,9 @@ class Features:
         """The rows of `views.sql` for each partition, in the order of their users."""
         return sorted(self.folder.glob("views-*.parquet"))
 
+    def view_file(self, partition: int) -> Path:
+        return self.folder / f"views-{partition:06}.parquet"
+
     def state(self) -> State:
         return State(self.state_folder)
 
@@ -177,11 +180,14 @@ def _unchanged_users(db: Database, earlier: Features, scratch: Path) -> dict[int
     np.save(items := scratch / "items.npy", db.run("features/item_numbers").fetchnumpy()["item"])
     cut = earlier.cut
     db.create("features/unchanged_users", earlier_day=cut.day, earlier_from=cut.observed_from)
-    user, earlier_user, partition = db.connection.table("unchanged_users").fetchnumpy().values()
+    columns = db.connection.table("unchanged_users").fetchnumpy().values()
+    user, earlier_user, partition, earlier_partition = columns
     numbers, starts = np.unique(partition, return_index=True)
     spans = map(slice, starts, [*starts[1:], None])
     return {
-        number: Unchanged(earlier, user[span], earlier_user[span], items)
+        number: Unchanged(
+            earlier, user[span], earlier_user[span], np.unique(earlier_partition[span]), items
+        )
         for number, span in zip(numbers.tolist(), spans, strict=True)
     }
 

@@ -42,6 +42,7 @@ class Unchanged:
     earlier: Features
     user: Ints
     earlier_user: Ints
+    earlier_partitions: Ints
     item_numbers: Path
     """An array with the present number of each item of the earlier cut."""
 
@@ -53,7 +54,8 @@ class Unchanged:
 
     def views(self, db: Database) -> pa.Table:
         first, last = self.earlier_user[[0, -1]]
-        among = db.read(*self.earlier.view_files).filter(f"user between {first} and {last}")
+        files = map(self.earlier.view_file, self.earlier_partitions.tolist())
+        among = db.read(*files).filter(f"user between {first} and {last}")
         views = among.to_arrow_table()
         renumbered = np.full(last - first + 1, -1, np.int32)
         renumbered[self.earlier_user - first] = self.user
@@ -92,7 +94,7 @@ class Partition:
                 views = pa.concat_tables([views, self.unchanged.views(db)])
                 views = views.take(views["user"].to_numpy().argsort(kind="stable"))
             db.connection.register("all_views", views)
-            with atomic(self.features.folder / f"views-{self.number:06}.parquet") as draft:
+            with atomic(self.features.view_file(self.number)) as draft:
                 db.write("all_views", draft)
             columns = {
                 name: pa.array(profile.rows[name], kind) for name, kind in _FOR_ITEMS.items()

@@ -190,6 +190,7 @@ def _cut_with_base(
     if (
         settings.neural.recipe == "paper"
         or days.total(targets, _after(monday, -7), monday) < BUSY_WEEK
+        or base.view_event != cut.view_event
         or is_searched == [False, True]
     ):
         return cut

@@ -72,9 +72,11 @@ def fit_network(
             seed=settings.seed,
         )
         start = base and _renumbered(base[variant.artifact], State(base["state"]), state)
-        if start and not is_outdated(start, dataset):
+        if base and start and not is_outdated(start, dataset):
             log.info("Tuning Monday's network %s search", "with" if searches else "without")
             weights, curves = tune_network(dataset, start, settings.neural, settings.seed, label)
+            mondays = Training.read(base[variant.artifact]).curves
+            curves |= {f"base_{name}": losses for name, losses in mondays.items()}
         else:
             log.info("Training the network %s search", "with" if searches else "without")
             weights, curves = train_network(dataset, settings.neural, settings.seed, label)
