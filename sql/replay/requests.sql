@@ -34,7 +34,7 @@ done as (
 searched as (
     select
         request_id,
-        max(struct_pack(*columns(past.* exclude (user_id, anonymous_id))), $most_searches) as searches
+        max(struct_pack(*columns(past.* exclude (user_id, anonymous_id, event_id))), $most_searches) as searches
     from ids
     join searches as past using (user_id)
     where past.timestamp >= $day and past.timestamp < ids.asked_at

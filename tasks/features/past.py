@@ -18,7 +18,8 @@ DateRanges = tuple[tuple[date, date], ...]
 CRAWLER_EVENTS = 20_000
 """A user with more events than this in a year is answered, but not learned from or scored."""
 
-_NO_SEARCHES = "select '' user_id, '' anonymous_id, null::timestamp as timestamp, '' query limit 0"
+_NO_SEARCHES = """select '' as user_id, '' as anonymous_id, null::timestamp as timestamp,
+    '' as query, '' as event_id limit 0"""
 _NO_LINKS = "select '' as anonymous_id, '' as user_id, null::timestamp as timestamp limit 0"
 _NO_USERS = "select '' as user_id limit 0"
 _NO_ITEMS = """select '' as item_id, '' as title,
