@@ -9,7 +9,17 @@ import numpy as np
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import NO_ITEM, ScoredItems
-from okaeri.models.core.ragged import Floats, Ints, find, heads, pair, place, sorting, unpair
+from okaeri.models.core.ragged import (
+    Floats,
+    Ints,
+    find,
+    first_best,
+    heads,
+    pair,
+    place,
+    sorting,
+    unpair,
+)
 from okaeri.models.core.reasons import Reason
 from okaeri.models.retrieval.base import Retriever
 from okaeri.models.storage.tables import Table, write_table
@@ -44,8 +54,7 @@ def follow_links(
 
 def with_strongest_seed(listed: ScoredItems, row: Ints, seed: Ints, added: Floats) -> ScoredItems:
     """The listed items, each because of the seed that adds most to it. `row` says which it is."""
-    order = np.lexsort((-added, row))
-    strongest = order[heads(row[order])]
+    strongest = first_best(row, added, 1)
     because = np.full(len(listed.item), NO_ITEM)
     because[row[strongest]] = seed[strongest]
     return listed._replace(because=because)

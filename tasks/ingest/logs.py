@@ -22,7 +22,7 @@ class Logs(BaseModel, frozen=True):
     dwell_seconds, page, event_id, order_id, quantity (positive; null means 1), price (of one unit),
     recommendation_id"""
     searches: tuple[Path, ...] = ()
-    """user_id, anonymous_id, timestamp, query, event_id, and a text column for each of the `areas`"""
+    """user_id, anonymous_id, timestamp, query, event_id, and a column for each of the `areas`"""
     links: Path | None = None
     """anonymous_id, user_id, timestamp: the first time that a row had both of these ids"""
     items: Path | None = None

@@ -30,6 +30,7 @@ def test_a_next_request_knows_only_what_came_strictly_before_it(tmp_path):
     assert (first.exclude, first.events, first.searches) == (["a"], [], [])
     assert (second.exclude, [event.item_id for event in second.events]) == (["b"], ["b", "b"])
     assert [search.query for search in second.searches] == ["y"]
+    assert not second.searches[0].model_extra
 
 
 @pytest.fixture
