@@ -93,7 +93,9 @@ def test_kills_a_full_disk_and_two_runs_at_once_do_no_harm(workspace):
 
     full = run(workspace, *TRAIN, "--as-of", AS_OF - 2 * DAY, "--force", preexec_fn=fill_disk)
     assert full.returncode == 1
-    assert "Traceback" not in full.stderr
+    # The error may quote a line of a server's log, which the full disk cut off at any point.
+    assert full.stderr.splitlines()[-1].startswith("okaeri: ")
+    assert not any(line.startswith("Traceback") for line in full.stderr.splitlines())
     assert answers(workspace) == before
 
     both = [start(workspace, *TRAIN, "--force") for _ in range(2)]
