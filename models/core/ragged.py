@@ -64,6 +64,11 @@ def heads(keys: Ints) -> Flags:
     return differs
 
 
+def is_rising(keys: Ints) -> bool:
+    """Whether the keys are sorted, and none comes twice."""
+    return bool((keys[1:] > keys[:-1]).all())
+
+
 def place(request_index: Ints) -> Ints:
     """Each row's position among its request's rows, from 0."""
     counts = np.bincount(request_index)

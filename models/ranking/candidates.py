@@ -16,6 +16,7 @@ from okaeri.models.core.ragged import (
     find,
     first_best,
     heads,
+    is_rising,
     sorting,
     unpair,
     values_at,
@@ -116,7 +117,7 @@ def _retrieve(
 
 def _by_pair(scored: ScoredItems) -> ScoredItems:
     pairs = scored.pairs
-    return scored if (pairs[1:] > pairs[:-1]).all() else scored.where(sorting(pairs))
+    return scored if is_rising(pairs) else scored.where(sorting(pairs))
 
 
 def _scores_of(candidates: Candidates, found: ScoredItems) -> Floats:

@@ -55,8 +55,13 @@ class Candidates:
         """Of rows sorted by item, those about a candidate: its position, request index and row."""
         if not len(ragged.rows):
             return ragged.request_index, *ragged
-        at, found = find(ragged.pairs, self.pairs)
-        return np.flatnonzero(found), *ragged.where(at[found])
+        positions, rows = self._among(ragged.pairs)
+        return positions, *ragged.where(rows)
+
+    def _among(self, sorted_pairs: Ints) -> tuple[Ints, Ints]:
+        """The positions of the candidates that are among these pairs, and where they are there."""
+        at, found = find(sorted_pairs, self.pairs)
+        return np.flatnonzero(found), at[found]
 
     def columns(self, positions: Ints, values: Mapping[str, Floats | Ints | float]) -> Columns:
         """Features that have these values at these positions, and 0 elsewhere."""
@@ -72,8 +77,8 @@ class Candidates:
     @cached_property
     def profile_rows(self) -> tuple[Ints, Ints]:
         """The positions of the viewed candidates, and those of their rows in the profile."""
-        at, found = find(self.batch.seen, self.pairs)
-        return np.flatnonzero(found), self.batch.profile_order[at[found]]
+        positions, at = self._among(self.batch.seen)
+        return positions, self.batch.profile_order[at]
 
     @cached_property
     def profile(self) -> tuple[Ints, Ints, Rows]:

@@ -15,6 +15,7 @@ from okaeri.models.core.ragged import (
     find,
     first_best,
     heads,
+    is_rising,
     pair,
     place,
     sorting,
@@ -30,7 +31,7 @@ def summed(
 ) -> ScoredItems:
     """One row for each request and item, with the sum of its weights and its first `because`."""
     pairs = pair(request_index, item)
-    if (pairs[1:] > pairs[:-1]).all():
+    if is_rising(pairs):
         return ScoredItems.of(request_index, item, weight.astype(float), reason, because)
     order = sorting(pairs)
     pairs = pairs[order]

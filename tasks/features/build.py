@@ -206,17 +206,23 @@ def _profile_users(features: Features, partitions: list[Partition]) -> None:
             profiles(profile)
 
 
-def _write_coviews(features: Features, partitions: list[Partition]) -> None:
+@contextmanager
+def _open_profile(features: Features, partitions: list[Partition]) -> Iterator[Database]:
+    """The past, with what the items need of every user's `profile`."""
     with features.open() as db:
         db.read(*(one.profile_file for one in partitions)).create_view("profile")
+        yield db
+
+
+def _write_coviews(features: Features, partitions: list[Partition]) -> None:
+    with _open_profile(features, partitions) as db:
         write_table(features.state_folder / "coviews", db.run("features/coviews"))
 
 
 def _profile_items(features: Features, partitions: list[Partition]) -> None:
     """Write the tables about items, and the state's other small tables."""
     state = features.state_folder
-    with features.open() as db:
-        db.read(*(one.profile_file for one in partitions)).create_view("profile")
+    with _open_profile(features, partitions) as db:
         db.create("features/popularity")
         write_table(state / "popularity", db.connection.table("popularity"))
         for table in ("actions", "searched_areas", "area_popularity"):
