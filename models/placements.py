@@ -9,7 +9,7 @@ from okaeri.errors import InputError
 from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems, Slots, Step
-from okaeri.models.core.ragged import Floats, Ints, among, unpair
+from okaeri.models.core.ragged import Floats
 from okaeri.models.core.reasons import SEEN
 from okaeri.models.core.request import Request
 from okaeri.models.ranking.candidates import CandidateFeatures
@@ -40,6 +40,11 @@ class Placement:
     @classmethod
     def eligibility(cls, batch: Batch) -> Eligibility:
         return Eligibility(batch)
+
+    @classmethod
+    def eligibility_once(cls, batch: Batch) -> Eligibility:
+        """The same, shared by all that ask about this batch."""
+        return batch.once(cls.eligibility, lambda: cls.eligibility(batch))
 
     @classmethod
     def model_input(cls, batch: Batch) -> Batch:
@@ -124,7 +129,7 @@ class BuyAgain(Placement):
 
     @classmethod
     def eligibility(cls, batch: Batch) -> Eligibility:
-        return _only(batch, batch.bought)
+        return Eligibility(batch, only=batch.bought)
 
 
 class RecentlyViewed(Placement):
@@ -133,7 +138,7 @@ class RecentlyViewed(Placement):
 
     @classmethod
     def eligibility(cls, batch: Batch) -> Eligibility:
-        return _only(batch, batch.seen)
+        return Eligibility(batch, only=batch.seen)
 
     @classmethod
     def steps(cls) -> Sequence[Step]:
@@ -151,15 +156,6 @@ class Trending(Placement):
     @classmethod
     def steps(cls) -> Sequence[Step]:
         return [trending_items]
-
-
-def _only(batch: Batch, pairs: Ints) -> Eligibility:
-    """The requests' own filters, and no item beyond these sorted pairs."""
-    eligible = Eligibility(batch)
-    is_named = among(eligible.shortlists, pairs)
-    eligible.shortlists = pairs[is_named | ~eligible.shortlisted[unpair(pairs)[0]]]
-    eligible.shortlisted[:] = True
-    return eligible
 
 
 def _latest_first(slots: Slots) -> Iterator[ScoredItems]:

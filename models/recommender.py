@@ -254,5 +254,5 @@ def _placement(name: str) -> type[Placement]:
 
 def _rank(kind: type[Placement], steps: Sequence[Any], batch: Batch) -> ScoredItems:
     seen_by_model = kind.model_input(batch)
-    lists = fill(seen_by_model, kind.eligibility(batch), batch.k, [*steps, popular_items])
+    lists = fill(seen_by_model, kind.eligibility_once(batch), batch.k, [*steps, popular_items])
     return corrected_reasons(seen_by_model, lists)

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 
 import numpy as np
 
 from okaeri.errors import InputError
 from okaeri.models.core import reasons
-from okaeri.models.core.batch import Batch
+from okaeri.models.core.batch import Batch, Restrictions
 from okaeri.models.core.catalogue import ItemCatalogue
 from okaeri.models.core.filling import ScoredItems
 from okaeri.models.core.ragged import Flags, Floats, Ints, among, pair, place
@@ -25,7 +24,6 @@ from okaeri.serving.placements import ALL, Pin, Placement
 from okaeri.workspace import Workspace
 
 Rank = Callable[[Batch], ScoredItems]
-Allows = Callable[[Ints, Ints], Flags]
 
 _DEPTH_UNDER_CAPS = 3
 """How many times `k` items are ranked at first, when `max_per` may drop some."""
@@ -42,8 +40,9 @@ class Rules:
             one for table in tables for one in _filters(table.where, table.unless, catalogue)
         )
         """The items that each condition lets through, under its name."""
-        self._allowed = np.all(list(self.filters.values()), axis=0) if self.filters else None
+        allowed = np.all(list(self.filters.values()), axis=0) if self.filters else None
         self.bought_days = max(table.exclude_bought_days or 0 for table in tables)
+        self._restrictions = Restrictions(allowed, self.bought_days)
         self.caps = Caps([cap for table in tables for cap in table.max_per.items()], catalogue)
         self.weights: Floats | None = None
         for boost in (boost for table in tables for boost in table.boost):
@@ -55,42 +54,18 @@ class Rules:
 
     def apply(self, batch: Batch, rank: Rank, present: int | None = None) -> ScoredItems:
         """The batch's lists. Listing dates and pins are judged at `present`, if it is given."""
-        if present is not None:
-            batch = replace(batch, listed_at=np.maximum(batch.timestamp, present))
-        if self._allowed is not None or self.bought_days:
-            batch = replace(batch, allows=self._allows(batch))
-        if not len(batch) or not (self.caps or self._pins or self.weights is not None):
-            return rank(batch)
-
-        depth = self.depth(batch.k)
-        lists = self._boosted(rank(replace(batch, k=depth)))
-        has_more = np.bincount(lists.request_index, minlength=len(batch)) == depth
-        pins, positions = self._eligible_pins(batch)
+        k, listed_at = batch.k, None if present is None else np.maximum(batch.timestamp, present)
+        batch = replace(
+            batch, k=self.depth(k), listed_at=listed_at, restrictions=self._restrictions
+        )
+        lists = self._boosted(rank(batch))
+        if not (self.caps or self._pins or self.weights is not None):
+            return lists
+        pins, positions = self._eligible_pins(batch, k)
         if self.caps:
-            lists = self._capped(batch, rank, lists, pins, has_more)
+            lists = self._capped(batch, k, rank, lists, pins)
         lists = _with_pins(lists, pins, positions)
-        return lists.where(place(lists.request_index) < batch.k[lists.request_index])
-
-    def recently_bought(self, batch: Batch) -> Ints:
-        """Sorted (request_index, item) pairs of what `exclude_bought_days` leaves out."""
-        if not self.bought_days:
-            return np.empty(0, np.int64)
-        request_index, rows = batch.purchases
-        is_recent = rows["last_at"] >= batch.timestamp[request_index] - self.bought_days * DAY
-        return np.sort(pair(request_index, rows["item"])[is_recent])
-
-    def _allows(self, batch: Batch) -> Allows:
-        bought, allowed = self.recently_bought(batch), self._allowed
-
-        def allows(request_index: Ints, item: Ints) -> Flags:
-            passes = (
-                np.ones(item.shape, bool) if allowed is None else allowed.take(item, mode="clip")
-            )
-            if len(bought):
-                return passes & ~among(bought, request_index.astype(np.int64) << 32 | item)
-            return passes
-
-        return allows
+        return lists.where(place(lists.request_index) < k[lists.request_index])
 
     def depth(self, k: Ints) -> Ints:
         """How many items to rank, so that any that a boost could lift into the list is there."""
@@ -108,14 +83,14 @@ class Rules:
         order = np.lexsort((-weight, position, lists.request_index))
         return lists.where(order)._replace(score=lists.score)
 
-    def _eligible_pins(self, batch: Batch) -> tuple[ScoredItems, Ints]:
+    def _eligible_pins(self, batch: Batch, k: Ints) -> tuple[ScoredItems, Ints]:
         """The pins that each request may be given, and their positions."""
         judged_at = batch.timestamp if batch.listed_at is None else batch.listed_at
         pins, positions = [], [np.empty(0, np.int64)]
-        eligible = PLACEMENTS[self.kind].eligibility(batch) if self._pins else None
+        eligible = PLACEMENTS[self.kind].eligibility_once(batch) if self._pins else None
         for item_id, position, end in self._pins:
             if eligible and (item := batch.item_number(item_id)) is not None:
-                at = np.flatnonzero((judged_at < end) & (position <= batch.k))
+                at = np.flatnonzero((judged_at < end) & (position <= k))
                 at = at[eligible.of_pairs(at, np.full(len(at), item))]
                 score = np.zeros(len(at))
                 pins.append(ScoredItems.of(at, np.full(len(at), item), score, reasons.PINNED))
@@ -127,23 +102,23 @@ class Rules:
         return joined.where(first), np.concatenate(positions)[first]
 
     def _capped(
-        self, batch: Batch, rank: Rank, lists: ScoredItems, pins: ScoredItems, has_more: Flags
+        self, batch: Batch, k: Ints, rank: Rank, lists: ScoredItems, pins: ScoredItems
     ) -> ScoredItems:
         """Apply `max_per`, to pins first. A short list is ranked again without its full groups."""
+        has_more = np.bincount(lists.request_index, minlength=len(batch)) == batch.k
         lists = _appended(pins, _without(lists, pins))
         while True:
-            lists = self.caps.within(lists, batch.k, exempt=lists.reason == reasons.PINNED.code)
+            lists = self.caps.within(lists, k, exempt=lists.reason == reasons.PINNED.code)
             lengths = np.bincount(lists.request_index, minlength=len(batch))
-            short = np.flatnonzero(has_more & (lengths < batch.k))
+            short = np.flatnonzero(has_more & (lengths < k))
             if not len(short):
                 return lists
             taken = lists.where(among(short, lists.request_index))
             taken = taken._replace(request_index=short.searchsorted(taken.request_index))
-            again = batch.take(short)
-            allows = partial(_both, self._allows(again), self.caps.with_room(taken))
-            more = self._boosted(rank(replace(again, k=self.depth(again.k), allows=allows)))
-            found = np.bincount(more.request_index, minlength=len(short))
-            has_more[short] = found == self.depth(again.k)
+            restrictions = self._restrictions._replace(has_room=self.caps.with_room(taken))
+            again = replace(batch.take(short), restrictions=restrictions)
+            more = self._boosted(rank(again))
+            has_more[short] = np.bincount(more.request_index, minlength=len(short)) == again.k
             lists = _appended(lists, more._replace(request_index=short[more.request_index]))
 
 
@@ -173,10 +148,6 @@ def _end(pin: Pin, workspace: Workspace) -> int:
     if isinstance(pin.until, datetime):
         return microseconds(workspace.wall_clock(pin.until))
     return microseconds(pin.until) + DAY if pin.until else -NEVER
-
-
-def _both(first: Allows, second: Allows, request_index: Ints, item: Ints) -> Flags:
-    return first(request_index, item) & second(request_index, item)
 
 
 def _without(lists: ScoredItems, others: ScoredItems) -> ScoredItems:

@@ -33,6 +33,17 @@ class Searched(NamedTuple):
     search: Search
 
 
+class Restrictions(NamedTuple):
+    """What a site's rules leave out of every list in a batch."""
+
+    allowed: Flags | None = None
+    """For each item of the catalogue: whether it passes the filters."""
+    bought_days: int = 0
+    """What a user has bought within this many days is left out."""
+    has_room: Callable[[Ints, Ints], Flags] | None = None
+    """Whether each (request_index, item) could join a list that is partly made."""
+
+
 @dataclass
 class Batch:
     """The input of every model. Arrays named `request_index` hold positions in it."""
@@ -51,8 +62,7 @@ class Batch:
     """A second stored user who is the same person, or -1."""
     listed_at: Ints | None = None
     """When listing dates are judged, if not at `timestamp`."""
-    allows: Callable[[Ints, Ints], Flags] | None = None
-    """Whether the site's rules let each (request_index, item) through."""
+    restrictions: Restrictions = field(default_factory=Restrictions)
     _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

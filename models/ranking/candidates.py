@@ -18,7 +18,6 @@ from okaeri.models.core.ragged import (
     heads,
     is_rising,
     sorting,
-    unpair,
     values_at,
 )
 from okaeri.models.core.reasons import REQUESTED
@@ -55,8 +54,7 @@ def build_features(
     """The eligible items that any retriever proposes or that the request names, with features."""
     retrieved = [batch.once(one, partial(_retrieve, batch, eligible, one)) for one in retrievers]
     proposals = [best for _, best in retrieved]
-    named = eligible.shortlists[eligible.of_pairs(*unpair(eligible.shortlists))]
-    each_pairs = [*(best.pairs for best in proposals), named]
+    each_pairs = [*(best.pairs for best in proposals), eligible.shortlists]
     pairs = np.concatenate(each_pairs)
     bits = (1 << np.arange(len(each_pairs))).repeat(list(map(len, each_pairs)))
     order = sorting(pairs)

@@ -1,6 +1,7 @@
 """The items whose titles and attributes are like the user's. It knows items added today."""
 
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from okaeri.models.core.batch import Batch
 from okaeri.models.core.catalogue import ItemCatalogue
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import NO_ITEM, ScoredItems
-from okaeri.models.core.ragged import Floats, Ints, pair, place, spans, values_at
+from okaeri.models.core.ragged import Floats, Ints, place, spans
 from okaeri.models.core.reasons import Reason
 from okaeri.models.core.text import tokenise
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope
@@ -60,8 +61,23 @@ class ContentRetriever(Retriever):
     def features(self, candidates: Candidates, score: Floats) -> Columns:
         taste = self._taste(candidates.batch)
         at, token, weight = self._matrices[0].take(candidates.item)
-        shared = values_at(taste.pairs, taste.score, pair(candidates.request_index[at], token))
+        shared = self._weights_in(taste, candidates.request_index[at], token)
         return {self.name: np.bincount(at, shared * weight, len(candidates)).astype(np.float32)}
+
+    def _weights_in(self, taste: ScoredItems, request_index: Ints, token: Ints) -> Floats:
+        """Each token's weight in its request's taste. A dense vector is quicker than a search."""
+        vector = np.zeros(len(self._matrices[1].starts), np.float32)
+        weights = np.zeros(len(token), np.float32)
+        bounds = np.arange(request_index.max(initial=0) + 2)
+        owned, asked = (
+            starmap(slice, pairwise(index.searchsorted(bounds).tolist()))
+            for index in (taste.request_index, request_index)
+        )
+        for own, rows in zip(owned, asked, strict=True):
+            vector[taste.item[own]] = taste.score[own]
+            weights[rows] = vector.take(token[rows])
+            vector[taste.item[own]] = 0
+        return weights
 
     def _taste(self, batch: Batch) -> ScoredItems:
         """The sum of each request's latest items as a unit vector. Its `item` holds tokens."""
