@@ -29,12 +29,15 @@ create macro spelt(x) as case
     else x::varchar
 end;
 
+-- It has nothing to trim, and is no number with zeros after its point.
+create macro is_plain_id(t) as t >= '!' and t < '~' and t[-1] between '!' and '~'
+    and not (ends_with(t, '0') and (contains(t, '.') or contains(t, ',')));
+
 -- `17850.0` is what an export made of the id 17850, but `12,000` and `12.000` are not 12.
 create macro as_id(x bit) as null::varchar, (x) as case
     when getvariable('tidy') and not contains(x::varchar, ' ')
         and x::varchar not in getvariable('missing') then x::varchar
-    when regexp_full_match(spelt(x), '[\w-]+') and spelt(x) not in getvariable('missing')
-        then spelt(x)
+    when is_plain_id(spelt(x)) and spelt(x) not in getvariable('missing') then spelt(x)
     when x is null then null
     when regexp_full_match(spelt(x), '\d+\.0') then replace(spelt(x), '.0', '')
     else regexp_replace(as_text(spelt(x)), '^(-?\d+)[.,](00?|0{4,})$', '\1')
