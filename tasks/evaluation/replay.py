@@ -21,7 +21,7 @@ from okaeri.models.registry import OBJECTIVES, PLACEMENTS
 from okaeri.models.retrieval.base import Scope
 from okaeri.sql import Database
 from okaeri.tasks.evaluation.results import Cut
-from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
+from okaeri.tasks.features.past import CRAWLER_EVENTS, open_cut
 from okaeri.tasks.features.plan import REQUESTS_A_USER
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.workspace import Workspace
@@ -86,7 +86,7 @@ def replay_objectives(
     limited: bool = True,
 ) -> dict[str, Replay]:
     """Each objective's replay. If `limited`, users are sampled, and none has many requests."""
-    with open_past(workspace, logs, until, cut.ignored, linked_before=cut.day) as db:
+    with open_cut(workspace, logs, cut, until) as db:
         db.parameters.update(
             cut.model_dump(),
             crawler_events=CRAWLER_EVENTS,

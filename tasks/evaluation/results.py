@@ -37,6 +37,8 @@ class Cut(Record, frozen=True):
     encoder_until: date
     """The first day that the query encoder does not see: a Monday when frozen."""
     encoder_fingerprint: str
+    one_user_in: int = 1
+    """Above 1, the fit sees only a sample of the users, and is scored on those."""
     base: Cut | None = None
     """On a busy log: the Monday's fit, whose encoder is reused and whose networks are tuned."""
 

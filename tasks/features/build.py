@@ -27,7 +27,7 @@ from okaeri.models.storage.tables import table_writer, write_arrow, write_table
 from okaeri.sql import Database, connect
 from okaeri.tasks.evaluation.results import Cut
 from okaeri.tasks.features.partitions import NO_VIEWS, Partition, Unchanged
-from okaeri.tasks.features.past import CRAWLER_EVENTS, open_past
+from okaeri.tasks.features.past import CRAWLER_EVENTS, open_cut
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.tasks.runtime.cache import cached
 from okaeri.tasks.runtime.parallel import local_threads, parallel_map
@@ -88,7 +88,7 @@ class Features:
     @contextmanager
     def open(self) -> Iterator[Database]:
         """The past, with `users`, `items`, `action_events` and `views`."""
-        with open_past(self.workspace, self.logs, self.cut.day, self.cut.ignored) as db:
+        with open_cut(self.workspace, self.logs, self.cut) as db:
             for table in _HANDED_ON:
                 db.read(self.folder / f"{table}.parquet").create_view(table)
             db.read(*self.view_files).create_view("views")
@@ -133,7 +133,7 @@ def _number(features: Features, earlier: Features | None, scratch: Path) -> list
     """Number the users and items, and write the changed users' views for each partition."""
     workspace, settings, cut = features.workspace, features.workspace.settings, features.cut
     features.state_folder.mkdir()
-    with open_past(workspace, features.logs, cut.day, cut.ignored) as db:
+    with open_cut(workspace, features.logs, cut) as db:
         events = db.connection.table("events")
         Facts(
             as_of=cut.day,
@@ -169,7 +169,7 @@ def _number(features: Features, earlier: Features | None, scratch: Path) -> list
 
 def _is_read_alike(earlier: Features, later: Features) -> bool:
     """Whether the same events give a user the same rows at both cuts."""
-    names = ("has_dwell", "view_event", "decay_half_life_days", "ignored")
+    names = ("has_dwell", "view_event", "decay_half_life_days", "ignored", "one_user_in")
     return all(earlier.parameters[name] == later.parameters[name] for name in names)
 
 

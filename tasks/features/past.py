@@ -1,7 +1,7 @@
 """The one place where the future is cut off. Every query that learns reads the logs through it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from duckdb import DuckDBPyRelation
 
 from okaeri.events import KINDS
 from okaeri.sql import Database, connect
+from okaeri.tasks.evaluation.results import Cut
 from okaeri.tasks.ingest.logs import Logs
 from okaeri.workspace import Workspace
 
@@ -33,6 +34,7 @@ def open_past(
     before: date,
     ignored: DateRanges = (),
     linked_before: date | None = None,
+    one_user_in: int = 1,
 ) -> Iterator[Database]:
     """A database with `events`, `searches` and `links` from strictly before that day.
 
@@ -46,6 +48,7 @@ def open_past(
     is_ignored = (
         " or ".join(f"timestamp::date between '{a}' and '{b}'" for a, b in ignored) or "false"
     )
+    is_sampled = f"hash(user_id) % {one_user_in} = 0" if one_user_in > 1 else "true"
     learned_from = ", ".join(f"'{kind.name}'" for kind in KINDS.values() if kind.learned_from)
     with connect(workspace) as db:
 
@@ -71,10 +74,17 @@ def open_past(
             "ignored_events": events.filter(is_ignored),
             "searches": read(logs.searches, _NO_SEARCHES).filter(f"not ({is_ignored})"),
         }.items():
-            of_people(past(rows)).create_view(name)
+            of_people(past(rows)).filter(is_sampled).create_view(name)
         read([logs.items], _NO_ITEMS).create_view("item_file")
         read([logs.users], _NO_USERS).create_view("user_file")
         yield db
+
+
+def open_cut(
+    workspace: Workspace, logs: Logs, cut: Cut, until: date | None = None
+) -> AbstractContextManager[Database]:
+    """The past as a fit sees it. With `until`, the held-out days before that day are there too."""
+    return open_past(workspace, logs, until or cut.day, cut.ignored, cut.day, cut.one_user_in)
 
 
 def _closing_gaps(rows: DuckDBPyRelation, ignored: DateRanges) -> DuckDBPyRelation:

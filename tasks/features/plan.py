@@ -33,6 +33,8 @@ ENOUGH_ORDER_LINES = 1_000_000
 BUSY_WEEK = 400_000
 """With this many views in a week, the networks are fitted weekly and only tuned each night."""
 BASE_HISTORY_DAYS = 14
+SAMPLED_VIEWS = 1_000_000, 15_000
+"""The least that a sample of the users must hold: before the held-out days, and in them."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ def plan_run(
         _cut_with_base(settings, logs, days, day, active[0], horizon)
         for day in (_after(as_of, -held_out), as_of)
     )
+    # Without a network or a ranker, the first fit hands nothing on, and is only there to be scored.
+    if "neural" not in names and (one_user_in := _sampling(days, trial, as_of)) > 1:
+        trial = trial.model_copy(update={"one_user_in": one_user_in})
+        notes.append(f"The log is large, so the scores are from one user in {one_user_in}.")
     target_days = (as_of - final.targets_from).days
     if "neural" in names and target_days > settings.neural.event_days:
         notes.append(f"The log is thin, so the network learns from {target_days} days of views.")
@@ -139,6 +145,13 @@ def _days_with_enough_requests(
                 break
             days = min(2 * days, most)
     return days
+
+
+def _sampling(days: _Days, trial: Cut, as_of: date) -> int:
+    """The largest n for which one user in n gives enough views to fit and to score on."""
+    column = "views" if trial.view_event == VIEW.name else "conversions"
+    views = days.total(column, trial.observed_from, trial.day), days.total(column, trial.day, as_of)
+    return min(some // least for some, least in zip(views, SAMPLED_VIEWS, strict=True))
 
 
 def _goal(settings: Settings) -> type[Objective]:

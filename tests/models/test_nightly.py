@@ -113,3 +113,15 @@ def test_networks_are_fitted_anew_when_the_items_have_changed_since_monday(busy)
         item_id="new-" + events["item_id"], timestamp=at(21) + (events["timestamp"] - at(0)) / 12
     )
     assert busy(23, pd.concat([events[earlier], later]), searches)[1] == ["Training"] * 7
+
+
+def test_a_large_log_is_scored_on_a_sample_and_published_whole(tmp_path, monkeypatch):
+    events, _ = planted_shop()
+    whole, everyone = train(site(tmp_path / "whole", events), models=["revisit"])
+    monkeypatch.setattr(plan, "SAMPLED_VIEWS", (400, 40))
+    workspace = site(tmp_path / "sampled", events)
+    sampled, some = train(workspace, models=["revisit"])
+    assert stamps(sampled.artifacts) == stamps(whole.artifacts)
+    assert 0 < some.evaluation.requests < 0.6 * everyone.evaluation.requests
+    # A ranker and a network learn from the first fit, so they are given every user.
+    assert plan.plan_run(workspace, ingest(workspace), None, None).trial.one_user_in == 1
