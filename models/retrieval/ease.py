@@ -29,6 +29,7 @@ _MOST_SEEDS = 300
 _EXACT_SEEDS = 10
 """A user's earlier items count only along the main directions of taste, which is far cheaper."""
 _DIRECTIONS = 64
+_NAMED_SEEDS = 30
 _LEAST_SCORE = np.finfo(np.float32).tiny
 
 
@@ -122,12 +123,15 @@ class EaseRetriever(Retriever):
         return candidates.columns(known, features)
 
     def explain(self, batch: Batch, listed: ScoredItems) -> ScoredItems:
-        """Name the user's item that adds most to each listed item's score."""
+        """Name the one of the user's latest items that adds most to each listed item's score."""
         request_index, column, weight = self._seeds(batch)
         starts, ends = (request_index.searchsorted(listed.request_index + n) for n in (0, 1))
-        row, seed = spans(starts, ends - starts)
+        row, seed = spans(starts, np.minimum(ends - starts, _NAMED_SEEDS))
         added = weight[seed] * self._weights[column[seed], self._column_of(listed.item)[row]]
-        return with_strongest_seed(listed, row, self._items[column[seed]], added)
+        helps = added > 0
+        return with_strongest_seed(
+            listed, row[helps], self._items[column[seed[helps]]], added[helps]
+        )
 
     def _seeds(self, batch: Batch) -> _Seeds:
         def compute() -> _Seeds:
