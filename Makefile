@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# CVXPY needs OSQP and QDLDL, which have no wheels for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
+# RecTools needs NumPy 1, which has none after Python 3.12.
+PEERS_PYTHON ?= python3.12
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -17,8 +20,8 @@ SPEED ?=
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
@@ -74,7 +77,7 @@ $(EARLIER)/installed:
 	touch $@
 
 $(PEERS)/installed: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
+	$(PEERS_PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet --requirement $<
 	@# RecTools brings a fork of implicit, which installs over the original.
 	$(PEERS)/bin/python -m pip install --quiet --force-reinstall --no-deps $$(grep ^implicit $<)
