@@ -1,7 +1,5 @@
 """Who may call Okaeri's servers: the check of a request's origin, and HTTP Basic."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Collection
 from hmac import compare_digest

@@ -1,7 +1,5 @@
 """What commands share: the chosen workspace, results on stdout and progress on stderr."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

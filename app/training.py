@@ -1,7 +1,5 @@
 """Training from a command: a Prefect server for as long as it is needed, and the results."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

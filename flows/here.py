@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import State, flow, get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
@@ -22,13 +22,12 @@ from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.tasks.runtime.servers import name_on
 from okaeri.workspace import Workspace
 
-T = TypeVar("T")
 RECORDING_SECONDS = 10
 CANCEL_POLL_SECONDS = 3
 
 
 @in_one_line()
-def run_here(workspace: Workspace, title: str, work: Callable[[], T]) -> T:
+def run_here[T](workspace: Workspace, title: str, work: Callable[[], T]) -> T:
     """Return what `work` returns, or raise what it raises, with Prefect keeping the record."""
     results: list[T] = []
     errors: list[Exception] = []

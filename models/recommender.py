@@ -1,12 +1,10 @@
 """Answers requests with one version. Evaluation, batch export, Python and HTTP all use it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +29,6 @@ from okaeri.models.storage.version import Manifest, open_artifacts, open_version
 
 Rules = Callable[[Batch, Callable[[Batch], ScoredItems]], ScoredItems]
 """Makes a batch's final lists, given the function that ranks a batch."""
-Opened = TypeVar("Opened", bound=Component)
 _MOST_SLOTS_AT_ONCE = 500_000
 
 
@@ -219,7 +216,7 @@ class Recommender:
             self._retrievers[added.name, variant] = self._open(added, variant)
         return self._retrievers[added.name, variant]
 
-    def _open(self, added: type[Opened], variant: str) -> Opened:
+    def _open[Opened: Component](self, added: type[Opened], variant: str) -> Opened:
         opened = added(self.artifacts, self.state, self.catalogue, variant)
         for name in added.needs:
             own = ModelVariant(name, variant)

@@ -1,6 +1,6 @@
 """Every model, retriever, objective and kind of list. Nothing else in the code lists them."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from okaeri.models import baselines, placements
 from okaeri.models.core.model import Model
@@ -34,10 +34,10 @@ OBJECTIVES: dict[str, type[Objective]] = {}
 PLACEMENTS: dict[str, type[Placement]] = {}
 FOR_YOU = placements.ForYou.name
 
-Registered = TypeVar("Registered", bound=type[Model | Retriever | Objective | Placement])
 
-
-def register(added: Registered) -> Registered:
+def register[Registered: type[Model | Retriever | Objective | Placement]](
+    added: Registered,
+) -> Registered:
     """Add a class to its table, so that it is trained, scored and served. Also a decorator."""
     tables: dict[type, dict[str, Any]] = {
         Model: MODELS,

@@ -1,7 +1,5 @@
 """The failures that Okaeri explains in one line, without a traceback."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import TYPE_CHECKING

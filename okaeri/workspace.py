@@ -1,7 +1,5 @@
 """A folder that holds `okaeri.toml` and all state."""
 
-from __future__ import annotations
-
 import fcntl
 import secrets
 import stat

@@ -1,7 +1,5 @@
 """The design of an A/B test, and the file that lists a workspace's tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """The service's answers to some requests, as lists, as a table, or as records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime

@@ -1,7 +1,5 @@
 """The rule `max_per`: how many items of a list may share a value of an attribute."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

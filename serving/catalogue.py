@@ -1,7 +1,5 @@
 """Which items are on offer: those of the last accepted items file, less the block list."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import time
@@ -195,5 +193,5 @@ def _source_stamp(workspace: Workspace) -> str:
 def _accepted(workspace: Workspace) -> Accepted:
     try:
         return Accepted.model_validate_json((_folder(workspace) / "accepted.json").read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return Accepted()

@@ -1,7 +1,5 @@
 """The events and searches that the site has posted. Training never reads them."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator

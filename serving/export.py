@@ -1,7 +1,5 @@
 """Lists for many requests or for every user, a table at a time, all from one version."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime

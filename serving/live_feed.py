@@ -1,7 +1,5 @@
 """Keeps a version's live counts level with the event store."""
 
-from __future__ import annotations
-
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 

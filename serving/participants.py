@@ -1,7 +1,5 @@
 """Assigns people to the arms of an A/B test, and keeps them there when they log in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Reads `placements.toml`: the site's named placements, and the rules of each."""
 
-from __future__ import annotations
-
 import tomllib
 from contextlib import suppress
 from datetime import date, datetime

@@ -1,7 +1,5 @@
 """What a site can post, and the rows of the event store that a post becomes."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterator

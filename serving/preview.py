@@ -1,7 +1,5 @@
 """Shows a list and the rules that shaped it, with no exposure and no record."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The Recommender for Python programs: DataFrames in and out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Records the lists that were served, so that `okaeri results` can credit events to them."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 from collections import deque

@@ -1,7 +1,5 @@
 """Which version serves, and the history of runs and rollbacks. It imports little."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -114,7 +112,7 @@ def read_release_state(workspace: Workspace) -> ReleaseState:
         return ReleaseState.model_validate(_migrated(content))
     except FileNotFoundError:
         return ReleaseState()
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise VersionError(
             f"{file} is damaged. Restore it from a backup, or delete it and run `okaeri rollback`."
         ) from None

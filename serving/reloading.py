@@ -1,7 +1,5 @@
 """Keeps up with a workspace: its serving version, items, block list, placements and A/B test."""
 
-from __future__ import annotations
-
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace

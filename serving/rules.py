@@ -1,7 +1,5 @@
 """Applies a placement's rules to ranked lists, and keeps the lists full."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -71,7 +69,7 @@ class Rules:
         """How many items to rank, so that any that a boost could lift into the list is there."""
         factor = _DEPTH_UNDER_CAPS if self.caps else 1.0
         if self.weights is not None:
-            factor *= self.weights.max() / self.weights.min()
+            factor *= float(self.weights.max() / self.weights.min())
         return np.minimum(np.ceil(k * factor), k + MAX_K).astype(np.int64)
 
     def _boosted(self, lists: ScoredItems) -> ScoredItems:

@@ -1,7 +1,5 @@
 """Answers requests: adds posted events, applies the A/B test and the rules, and asks the models."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Copies the newest rows of the sources into the event store, so that they count as if posted."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Hashable

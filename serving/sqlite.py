@@ -78,7 +78,7 @@ class Store:
                 self._create()
             self._connection = sqlite3.connect(
                 self.file,
-                self._patience,
+                timeout=self._patience,
                 isolation_level=None,
                 check_same_thread=False,
                 cached_statements=16,

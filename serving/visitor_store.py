@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from okaeri.serving.sqlite import Store
 
-Row = TypeVar("Row")
 
-
-def in_batches(rows: Iterable[Row], size: int = 2_000) -> Iterator[list[Row]]:
+def in_batches[Row](rows: Iterable[Row], size: int = 2_000) -> Iterator[list[Row]]:
     """The rows in lists that are small enough for one short transaction."""
     rows = iter(rows)
     while some := list(islice(rows, size)):

@@ -1,7 +1,5 @@
 """Finds the person behind a request's ids, and adds to the request what they have posted."""
 
-from __future__ import annotations
-
 import json
 from bisect import bisect_left
 from collections import defaultdict

@@ -1,18 +1,13 @@
 """A value that follows the files that it is loaded from."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from okaeri.errors import OkaeriError
 
-Value = TypeVar("Value")
 
-
-class Watch(Generic[Value]):
+class Watch[Value]:
     """A value that is loaded again when its stamp changes. A load that fails leaves the old one."""
 
     def __init__(
@@ -26,7 +21,7 @@ class Watch(Generic[Value]):
     def poll(self) -> Value:
         try:
             stamp = self._stamp()
-        except (OkaeriError, OSError):
+        except OkaeriError, OSError:
             stamp = None
         retry = self.problem is not None and time.monotonic() > self._failed_at + self._pause
         if stamp != self._seen or retry:

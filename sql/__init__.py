@@ -1,7 +1,5 @@
 """Runs the SQL files of this folder. Values reach them as `$parameters`, never as SQL text."""
 
-from __future__ import annotations
-
 import glob
 import re
 from collections.abc import Iterator

@@ -104,7 +104,7 @@ def check(context: typer.Context, as_json: AsJson = False) -> None:
         _print_summary(summary)
 
 
-def _summary(workspace: "Workspace") -> dict[str, Any]:
+def _summary(workspace: Workspace) -> dict[str, Any]:
     from okaeri.tasks.ingest import ingest
     from okaeri.tasks.ingest.suspects import suspect_ids
 

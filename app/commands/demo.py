@@ -1,7 +1,5 @@
 """The command `okaeri demo`."""
 
-from __future__ import annotations
-
 import logging
 import shlex
 import shutil

@@ -1,7 +1,5 @@
 """`okaeri recommend`"""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The command `okaeri results`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated
 
 import typer

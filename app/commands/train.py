@@ -133,7 +133,7 @@ def backtest(
         print(result.verdict(), f"Report: {printable(result.report)}", sep="\n")
 
 
-def _open(context: typer.Context, overrides: dict[str, Any], publish: bool) -> "Workspace":
+def _open(context: typer.Context, overrides: dict[str, Any], publish: bool) -> Workspace:
     from okaeri.serving.shared.mirror import refuse_follower
     from okaeri.tasks.release.nights import open_for_training
 

@@ -3,8 +3,6 @@
 The lists are previews, so they expose nobody to a test and are not recorded.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

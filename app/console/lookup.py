@@ -1,7 +1,5 @@
 """Finds items and customers in the serving version, and reads what a customer did."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 

@@ -1,7 +1,5 @@
 """The Results page: what is credited to each placement, and the latest A/B test."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 import time

@@ -1,7 +1,5 @@
 """The console's routes. Every page is made in a thread, so that no visitor's list waits for it."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

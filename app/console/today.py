@@ -1,7 +1,5 @@
 """The Today page: what serves, how fresh it is, the last runs, and where to read more."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path

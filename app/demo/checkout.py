@@ -1,7 +1,5 @@
 """Turns the simulated shop's page views into its event log, with carts, orders and logins."""
 
-from __future__ import annotations
-
 from datetime import date
 
 import numpy as np
@@ -55,7 +53,7 @@ class Checkout:
             user_id=pd.Series(self._people.ids[who], rows.index).where(self._logged_in(rows)),
             anonymous_id=self.cookies[who],
             item_id=self._item_ids[rows["item"]],
-            timestamp=np.datetime64(today, "s") + rows["second"].to_numpy(np.int64),
+            timestamp=np.datetime64(today, "s") + rows["second"].to_numpy(np.int64).astype("m8[s]"),
         ).astype({"quantity": "Int64", "price": "Int64"})[COLUMNS]
 
     def _next_volumes(self, chosen: pd.DataFrame, day: int) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """The simulated shop's days: who searches for what, and who comes, looks and buys."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -165,7 +163,7 @@ class Bookshop:
         self._view_count[who] += 1
 
     def _clock(self, second: Integers) -> np.ndarray:
-        return np.datetime64(self.today, "s") + second
+        return np.datetime64(self.today, "s") + second.astype("m8[s]")
 
 
 def simulate(

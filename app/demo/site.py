@@ -1,7 +1,5 @@
 """Creates the demo's workspace."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path

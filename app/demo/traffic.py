@@ -1,7 +1,5 @@
 """The simulated shop's calls to Okaeri: the lists that it asks for, and what it posts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta

@@ -1,7 +1,5 @@
 """The books and the people of the simulated shop. They stay the same from day to day."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import date
 
@@ -79,14 +77,14 @@ class Books:
                 "author": [f"Author {n // VOLUMES + 1:03}" for n in range(len(titles))],
                 "genre": [TOPICS[topic][0] for topic in self.topic],
                 "price": self.price,
-                "listed_from": start + self.listed_from,
-                "listed_until": pd.Series(start + self.listed_until - 1).where(
+                "listed_from": start + self.listed_from.astype("m8[D]"),
+                "listed_until": pd.Series(start + (self.listed_until - 1).astype("m8[D]")).where(
                     self.listed_until < _NEVER
                 ),
             }
         )
         supplies = pd.DataFrame([row[:2] for row in SUPPLIES], columns=["title", "price"]).assign(
-            item_id=SUPPLY_IDS, genre="Supplies", listed_from=start - 365
+            item_id=SUPPLY_IDS, genre="Supplies", listed_from=start - np.timedelta64(365, "D")
         )
         return pd.concat([books, supplies], ignore_index=True)
 

@@ -1,7 +1,5 @@
 """What runs in a child process: `python -m okaeri.app.launcher.roles ROLE WORKSPACE ...`."""
 
-from __future__ import annotations
-
 import gc
 import json
 import os

@@ -1,7 +1,5 @@
 """The HTTP routes."""
 
-from __future__ import annotations
-
 import gc
 import os
 

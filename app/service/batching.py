@@ -1,22 +1,16 @@
 """Decides when waiting requests are handled: light ones in batches, and heavy ones in turn."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Generic, TypeVar
 
 from okaeri.errors import InputError, OkaeriError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 MOST_AT_ONCE = 256
 
 
-class Batcher(Generic[Job, Result]):
+class Batcher[Job, Result]:
     """Handles in one call all the jobs that have arrived while the last batch was handled.
 
     A call to the models, like a write to disk, costs about the same for one job as for dozens.

@@ -1,7 +1,5 @@
 """Writes an A/B test's exposures and logins, and holds them in memory while the disk fails."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict, deque
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The service's API key."""
 
-from __future__ import annotations
-
 import os
 from hmac import compare_digest
 

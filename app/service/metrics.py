@@ -1,7 +1,5 @@
 """What /metrics shows. With several workers, counts are summed through files that they share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """The checks, error responses and metrics that all routes share."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The OpenAPI description of the routes that read their own bodies, with examples."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastapi import FastAPI

@@ -1,7 +1,5 @@
 """Runs the service's processes."""
 
-from __future__ import annotations
-
 import os
 import socket
 from contextlib import ExitStack

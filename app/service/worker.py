@@ -1,7 +1,5 @@
 """What one process of the service holds and does, apart from HTTP."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

@@ -1,11 +1,9 @@
 """Requests as arrays, with each user's state brought up to the time of the request."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +18,6 @@ from okaeri.models.core.request import Event, Request, Search
 from okaeri.models.core.state import MOST_SEARCHES, State
 from okaeri.models.storage.tables import text_key
 
-T = TypeVar("T")
-Timed = TypeVar("Timed", Event, Search)
 _Take = Callable[[Ints], tuple[Ints, Rows]]
 _FIRST_REQUESTED_ITEM = 1 << 30
 """Items that only a request names are numbered from here, past those of the live counts."""
@@ -127,7 +123,7 @@ class Batch:
         batch._events, batch.searches, batch._views = [], [], batch._view_rows(views)
         return batch
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, which is called only the first time for this key."""
         if key not in self._results:
             self._results[key] = compute()
@@ -305,7 +301,9 @@ class Batch:
         rows = [(self.number_item(id_), time, visit, ms) for _, time, visit, id_, ms in views]
         return RaggedRows(np.array([view[0] for view in views], np.int64), np.array(rows, VIEW_ROW))
 
-    def _timed(self, request_index: int, happened: Sequence[Timed]) -> list[tuple[int, Timed]]:
+    def _timed[Timed: (Event, Search)](
+        self, request_index: int, happened: Sequence[Timed]
+    ) -> list[tuple[int, Timed]]:
         """What happened by the request's time. What has no time came just before it, in order."""
         now = int(self.timestamp[request_index])
         timed = [

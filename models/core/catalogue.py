@@ -1,7 +1,5 @@
 """The items on offer now, and their attributes. They may differ from a version's own items."""
 
-from __future__ import annotations
-
 import operator
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Fills lists in steps. Each step yields scored items, until no slot is left."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What all visitors have done since a version was made. Replay and serving both count with it."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable

@@ -1,7 +1,5 @@
 """The base classes of everything that learns from a log."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -3,8 +3,6 @@
 Sorts are stable and sums run in row order, so one request's result never depends on the others.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

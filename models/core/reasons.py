@@ -1,7 +1,5 @@
 """Why an item is in a list. A retriever declares its own reason, and the shared ones are here."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 _DECLARED: list[Reason] = []

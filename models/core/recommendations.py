@@ -1,7 +1,5 @@
 """The lists for a batch of requests, with ids and words in place of numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

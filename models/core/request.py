@@ -201,7 +201,7 @@ def parse_request(given: object, place: str = "Bad request") -> Request:
         raise InputError(f"{place}: {explain(error)}") from None
 
 
-def requests_from_frame(frame: "pd.DataFrame") -> list[Request]:
+def requests_from_frame(frame: pd.DataFrame) -> list[Request]:
     """A request for each row. Columns are named as the fields, and an empty cell is left unset."""
     import pandas as pd
 

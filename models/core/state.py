@@ -1,7 +1,5 @@
 """What the SQL features know of users and items at a cut."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from datetime import date, datetime, timedelta
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The names of the models and their variants."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 WITH_SEARCH = "with-search"

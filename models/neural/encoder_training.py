@@ -1,7 +1,5 @@
 """Trains the query encoder, on losses that take turns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

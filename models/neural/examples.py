@@ -1,7 +1,5 @@
 """The network's training examples, and batches of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -105,8 +103,8 @@ class NextItemDataset:
         self._random = np.random.default_rng(self.seed)
 
         # Negatives are drawn by their share of the targets.
-        counts = np.bincount(examples.target, self.weight, items)
-        share = (counts + 0.2) / (counts + 0.2).sum()
+        mass = np.bincount(examples.target, self.weight, items) + 0.2
+        share = mass / mass.sum()
         self.log_share, self._cumulative = np.log(share), share.cumsum()
 
     def prior(self, items: Ints) -> Floats:

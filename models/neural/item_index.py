@@ -1,5 +1,6 @@
 """Finds the items that the network likes best, among any number of them."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class ItemBlock(NamedTuple):
     bias: Floats
 
     @classmethod
-    def of(cls, weights: Weights, items: Ints) -> "ItemBlock":
+    def of(cls, weights: Weights, items: Ints) -> ItemBlock:
         vectors = weights["item_vector"].take(items, axis=0, mode="clip")
         # Items that the network cannot tell apart must still come in one order.
         bias = weights["item_bias"].take(items, mode="clip") - 1e-12 * items.clip(max=1 << 24)
@@ -79,7 +80,7 @@ class ItemIndex:
             row, column = np.divmod(np.flatnonzero(~below), len(block.items))
             item, logit = block.items[column], logits[row, column]
             all_scored.append(ScoredItems.of(request_indexes.start + row, item, logit, NETWORK))
-        return ScoredItems.joined(all_scored), np.logaddexp.reduce(log_totals, dtype=float)
+        return ScoredItems.joined(all_scored), reduce(np.logaddexp, np.array(log_totals, float))
 
 
 def _log_sum_exp(logits: Floats) -> Floats:

@@ -45,7 +45,7 @@ class UserEmbeddings(NamedTuple):
     bonus: Any
     """What is added to the score of each item in `history`."""
 
-    def where(self, rows: slice) -> "UserEmbeddings":
+    def where(self, rows: slice) -> UserEmbeddings:
         return UserEmbeddings(*(column[rows] for column in self))
 
 

@@ -1,7 +1,5 @@
 """Trains the next-item network from the start, or tunes an earlier one."""
 
-from __future__ import annotations
-
 from tempfile import TemporaryDirectory
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The searches that count for an example or a request. Queries are kept as vectors, never text."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple

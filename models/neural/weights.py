@@ -48,7 +48,7 @@ class Training(BaseModel, frozen=True):
         return max(map(len, self.curves.values()))
 
     @classmethod
-    def read(cls, folder: Path) -> "Training":
+    def read(cls, folder: Path) -> Training:
         return cls.model_validate_json((folder / "training.json").read_bytes())
 
     def write(self, folder: Path) -> None:

@@ -1,7 +1,5 @@
 """The other items of a visit, given its first one."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from okaeri.models.objectives.base import Objective

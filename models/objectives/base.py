@@ -1,7 +1,5 @@
 """What an objective is."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:

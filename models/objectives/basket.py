@@ -1,7 +1,5 @@
 """The rest of an order, given one to three of its items."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from okaeri.models.objectives.base import Objective

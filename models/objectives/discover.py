@@ -1,7 +1,5 @@
 """The items that a returning user views or buys for the first time."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from okaeri.models.objectives.base import Objective

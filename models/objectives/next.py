@@ -1,7 +1,5 @@
 """The item that a visitor opens next. A reload of the item on screen is no hit."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from okaeri.models.objectives.base import Objective

@@ -1,7 +1,5 @@
 """The items that a customer buys again."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from okaeri.events import CONVERSION

@@ -1,7 +1,5 @@
 """Every item that a returning user views or buys in the held-out days."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from okaeri.models.objectives.base import Objective

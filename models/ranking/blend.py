@@ -1,7 +1,5 @@
 """The default model. It ranks the candidates of all retrievers together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

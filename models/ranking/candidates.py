@@ -36,7 +36,7 @@ class CandidateFeatures(NamedTuple):
     """Each retriever's proposals, sorted like the candidates."""
     live_features: list[str]
 
-    def where(self, chosen: Flags) -> "CandidateFeatures":
+    def where(self, chosen: Flags) -> CandidateFeatures:
         return self._replace(
             request_index=self.request_index[chosen],
             item=self.item[chosen],

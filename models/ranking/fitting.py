@@ -4,8 +4,6 @@ Boosted trees are not used. They learn which items did well in the held-out days
 their score on those days and gains nothing in the days after.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

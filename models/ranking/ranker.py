@@ -1,7 +1,5 @@
 """Turns features into one score: a weighted sum."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path

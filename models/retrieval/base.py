@@ -1,7 +1,5 @@
 """What a retriever is, and the candidates that it is asked to describe."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto

@@ -1,7 +1,5 @@
 """EASE (Steck, 2019): a ridge regression of each item on all others, for the busiest items."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -56,7 +54,7 @@ def _learn(rows: dict[str, Any], folder: Path) -> None:
     counts, mass = np.bincount(rows["item"]), np.bincount(rows["item"], rows["weight"])
     busy = np.flatnonzero(counts >= _FEWEST_ROWS_AN_ITEM)
     items = np.sort(busy[np.argsort(-mass[busy], kind="stable")[:MOST_ITEMS]])
-    weights = np.zeros((len(items), len(items)), np.float32)
+    weights: Floats = np.zeros((len(items), len(items)), np.float32)
     basis = weights[:, :0]
     if len(items):
         column, kept = find(items, rows["item"])
@@ -77,7 +75,7 @@ def _learn(rows: dict[str, Any], folder: Path) -> None:
 
 def _main_directions(gram: Floats) -> Floats:
     """Orthonormal columns that span the leading eigenvectors, by subspace iteration."""
-    basis = np.random.default_rng(0).standard_normal((len(gram), _DIRECTIONS), np.float32)
+    basis: Floats = np.random.default_rng(0).standard_normal((len(gram), _DIRECTIONS), np.float32)
     for _ in range(4):
         basis = np.linalg.qr(gram @ basis).Q
     return basis
@@ -115,7 +113,7 @@ class EaseRetriever(Retriever):
         request_index = candidates.request_index[known]
         value = scores[request_index, column[known]]
         best = scores.max(axis=1, initial=1e-6)[request_index]
-        features = {
+        features: dict[str, Floats | float] = {
             self.name: np.arcsinh(value * 100),
             f"{self.name}_relative": (value / best).clip(min=-1),
             f"{self.name}_known": 1,

@@ -1,7 +1,5 @@
 """The items that others opened right after the user's latest ones."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 

@@ -1,7 +1,5 @@
 """The items that were in the same orders as the given ones. Visits stand in for missing orders."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar

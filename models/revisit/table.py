@@ -1,7 +1,5 @@
 """The chance of a revisit, by how much interest an item drew and how far it has faded."""
 
-from __future__ import annotations
-
 from functools import cached_property, lru_cache
 from pathlib import Path
 

@@ -113,7 +113,7 @@ class Table:
         starts, lengths = self.span(keys)
         if most is None and lengths.sum() > _LONG * len(keys):
             opaque = self.rows.view(f"V{self.rows.itemsize}")
-            slices = map(slice, starts.tolist(), (starts + lengths).tolist())
+            slices = map(slice, starts.tolist(), (starts + lengths).tolist(), strict=True)
             rows = np.concatenate([opaque[span] for span in slices]).view(self.rows.dtype)
             return np.arange(len(keys)).repeat(lengths), rows
         asked_by, at = spans(starts, lengths if most is None else np.minimum(lengths, most))

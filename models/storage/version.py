@@ -91,7 +91,7 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(content)
     except FileNotFoundError:
         raise _damaged(folder, f"{MANIFEST} is missing") from None
-    except (ValidationError, ValueError, KeyError, TypeError):
+    except ValidationError, ValueError, KeyError, TypeError:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from None
 
 

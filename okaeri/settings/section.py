@@ -19,7 +19,7 @@ class Section(BaseModel):
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is not a time zone; use a name such as Asia/Tokyo") from None
     return name
 

@@ -33,7 +33,7 @@ Place = Annotated[str, AfterValidator(_without_password)]
 def _known_encoding(name: str) -> str:
     try:
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ValueError(f"{name!r} is not an encoding; use a name such as cp932") from None
     return name
 

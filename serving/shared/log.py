@@ -1,7 +1,5 @@
 """The table in PostgreSQL that every machine appends to, and reads in one order."""
 
-from __future__ import annotations
-
 import json
 import socket
 from collections.abc import Iterable, Iterator, Sequence

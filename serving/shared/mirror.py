@@ -3,8 +3,6 @@
 The store holds `index.json`, which is written last, and the files under keys of their content.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
@@ -196,5 +194,5 @@ def _fetch_files(
 def _fetched(workspace: Workspace) -> Index | None:
     try:
         return Index.model_validate_json(catalogue.mirror_index(workspace).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None

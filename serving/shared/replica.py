@@ -1,7 +1,5 @@
 """Sends posts, exposures and erasures to the shared log, and copies it into the local stores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime

@@ -1,7 +1,5 @@
 """A/B tests. This module has what the flows and the console need of them, and imports little."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +43,7 @@ def stored_report(workspace: Workspace, test: ABTest) -> Report | None:
     file = report_page(workspace, test).with_suffix(".json")
     try:
         return Report.model_validate_json(file.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

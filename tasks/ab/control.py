@@ -1,7 +1,5 @@
 """Starting and stopping a test."""
 
-from __future__ import annotations
-
 import secrets
 from typing import NamedTuple
 

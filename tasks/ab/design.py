@@ -1,7 +1,5 @@
 """Turns the arms that a user names into the models and placements of a test."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from okaeri.errors import InputError

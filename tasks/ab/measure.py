@@ -1,7 +1,5 @@
 """Measures each arm's metrics from the event log and the exposures."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, get_args

@@ -1,7 +1,5 @@
 """An A/B report as people read it: its table, its notes and its chart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Makes a test's report, and keeps it beside the test and in MLflow."""
 
-from __future__ import annotations
-
 import re
 import time
 from contextlib import closing

@@ -4,8 +4,6 @@ People are what is randomised, so every variance is taken between people. A metr
 totals, such as clicks over page views. A plain mean has a denominator of 1 for each person.
 """
 
-from __future__ import annotations
-
 from math import ceil, erfc, inf, sqrt
 from typing import NamedTuple
 

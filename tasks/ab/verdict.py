@@ -1,7 +1,5 @@
 """An A/B test's report, and how its verdict follows from the measures. It holds no user id."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Literal

@@ -1,7 +1,5 @@
 """Scores lists against what the replayed users did."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """What a run planned and measured. Nothing here holds a user id or a query."""
 
-from __future__ import annotations
-
 from datetime import date
 
 from pydantic import BaseModel

@@ -45,7 +45,9 @@ def _sample(recommender: Recommender, replay: Replay, answers: Recommendations, 
     )
     return Sample(
         segment="returning" if replay.history[at] else "new",
-        history=tuple(map(item, batch.item_ids(latest.rows["item"]).to_pylist(), done.tolist())),
+        history=tuple(
+            map(item, batch.item_ids(latest.rows["item"]).to_pylist(), done.tolist(), strict=True)
+        ),
         searched=bool(request.searches),
         items=tuple(item(item_id, reason, item_id in wanted) for item_id, reason in listed),
     )

@@ -155,5 +155,5 @@ def _shares(reasons: Ints) -> dict[str, float]:
     """The share of each reason's label."""
     counts = Counter[str]()
     for code, count in zip(*np.unique(reasons, return_counts=True), strict=True):
-        counts[reason_of(code).label] += int(count)
+        counts[reason_of(int(code)).label] += int(count)
     return {label: count / len(reasons) for label, count in counts.items()}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise, starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -183,7 +184,7 @@ def _unchanged_users(db: Database, earlier: Features, scratch: Path) -> dict[int
     columns = db.connection.table("unchanged_users").fetchnumpy().values()
     user, earlier_user, partition, earlier_partition = columns
     numbers, starts = np.unique(partition, return_index=True)
-    spans = map(slice, starts, [*starts[1:], None])
+    spans = starmap(slice, pairwise([*starts, None]))
     return {
         number: Unchanged(
             earlier, user[span], earlier_user[span], np.unique(earlier_partition[span]), items

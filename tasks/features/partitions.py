@@ -1,7 +1,5 @@
 """The tables about users, a partition at a time. Unchanged users' rows come from an earlier cut."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple

@@ -103,7 +103,7 @@ def _unzip(file: Path, label: str, out: Path) -> Path:
     try:
         with gzip.open(file) as packed, out.open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked, _CHUNK)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         raise InputError(f"{label} is cut short or damaged. Export it again.") from None
     return out
 

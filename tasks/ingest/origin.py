@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from okaeri.errors import InputError
 from okaeri.settings.sources import Source
 from okaeri.tasks.ingest.names import OPTIONAL, REQUIRED
 from okaeri.workspace import SETTINGS_FILE, Workspace
 
-P = TypeVar("P", bound=PurePath)
 _TABLE = re.compile(
     r"\.(csv|tsv|txt|tab|jsonl?|ndjson|parquet|pq|xlsx|inter|item|user|gz)$|^[^.]+$", re.IGNORECASE
 )
@@ -72,7 +71,9 @@ class Origin:
         found = {file for top in tops for file in _walk(top)}
         return self.tables_among(found, str(path), exists=bool(tops))
 
-    def tables_among(self, found: Iterable[P], place: str, exists: bool) -> tuple[list[P], list[P]]:
+    def tables_among[P: PurePath](
+        self, found: Iterable[P], place: str, exists: bool
+    ) -> tuple[list[P], list[P]]:
         """Return the files that are tables, in order of name, and the others."""
         found = sorted(found)
         if files := [file for file in found if _TABLE.search(file.name) and file.name[0] != "_"]:

@@ -190,7 +190,7 @@ def _override(draft: dict[str, Any], name: str, value: object) -> None:
 def _local_zone() -> str:
     try:
         return tzlocal.get_localzone_name() or "UTC"
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError("This machine's time zone is unclear. Name one with --timezone.") from None
 
 

@@ -145,7 +145,7 @@ def _input_files(parsed: ParsedSource) -> list[InputFile]:
     parsed.origin, files = replace(origin, labels=labels), list(labels)
     stamps = [file_stamp(file) for file in files]
     cache.used.add(memo := f"digests-{name}.json")
-    return list(map(InputFile, files, stamps, file_digests(files, cache.root / memo)))
+    return list(map(InputFile, files, stamps, file_digests(files, cache.root / memo), strict=True))
 
 
 def _read_all(

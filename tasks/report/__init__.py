@@ -1,7 +1,5 @@
 """The reports of runs and backtests: each is one HTML file that needs no script and no network."""
 
-from __future__ import annotations
-
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

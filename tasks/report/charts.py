@@ -3,8 +3,6 @@
 Titles and legends are left to the page, where they wrap, and where users' text is escaped.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The charts and heat maps of the run report and the backtest, made from their records."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise

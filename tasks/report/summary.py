@@ -4,8 +4,6 @@ A verdict always comes from the paired interval of the primary metric. The rates
 hit rates, which need no background to read.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from okaeri.tasks.report.verdicts import SegmentResult, by_segment, search_results, verdict

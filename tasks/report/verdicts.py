@@ -1,7 +1,5 @@
 """Which of two models did better, for all visitors and for each segment of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 

@@ -1,7 +1,5 @@
 """Credits clicks, orders and revenue to the lists that were served."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
 

@@ -42,7 +42,7 @@ def dask_workers(workspace: Workspace) -> Iterator[tuple[Executor, int]]:
         try:
             with client.get_executor(pure=False) as executor:
                 yield executor, max(1, sum(client.nthreads().values()))
-        except (KilledWorker, CancelledError):
+        except KilledWorker, CancelledError:
             raise OkaeriError(
                 f"The Dask cluster at {address} lost its scheduler, or one worker after another. "
                 "Look at their logs. Each worker thread needs 1 GB of memory."

@@ -45,7 +45,7 @@ def file_digests(files: list[Path], memo: Path) -> list[str]:
     """Return a hash of each file's content. `memo` spares hashing an untouched file again."""
     try:
         known = json.loads(memo.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         known = {}
     settled, digests = {}, []
     for file in files:

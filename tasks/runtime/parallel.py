@@ -3,20 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from pydantic import ByteSize, TypeAdapter
 from threadpoolctl import threadpool_limits
 
 from okaeri.workspace import Workspace
 
-Partition = TypeVar("Partition")
-Result = TypeVar("Result")
-
 _BYTES_A_THREAD = 500_000_000
 
 
-def parallel_map(
+def parallel_map[Partition, Result](
     workspace: Workspace, work: Callable[[Partition], Result], partitions: Iterable[Partition]
 ) -> Iterator[Result]:
     """Each partition's result, in order. If a worker dies, another one does its partition."""
@@ -29,7 +25,7 @@ def parallel_map(
         yield from thread_map(local_threads(workspace), work, partitions)
 
 
-def thread_map(
+def thread_map[Partition, Result](
     threads: int, work: Callable[[Partition], Result], partitions: Iterable[Partition]
 ) -> Iterator[Result]:
     """Each partition's result, in order, from threads on this machine."""
@@ -52,7 +48,7 @@ def local_threads(workspace: Workspace) -> int:
     return cpu_count() if fitting is None else max(1, min(cpu_count(), fitting))
 
 
-def _in_order(
+def _in_order[Partition, Result](
     executor: Executor,
     threads: int,
     work: Callable[[Partition], Result],

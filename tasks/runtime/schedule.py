@@ -63,7 +63,7 @@ def describe(workspace: Workspace) -> str:
 def _handled_until(workspace: Workspace) -> datetime | None:
     try:
         return datetime.fromisoformat(run_file(workspace, "handled").read_text("utf-8"))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

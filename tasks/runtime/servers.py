@@ -42,7 +42,7 @@ def last_urls(workspace: Workspace) -> dict[str, str]:
     """Return the addresses that `up` had when it last ran."""
     try:
         return json.loads((workspace.root / "run" / "urls.json").read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 

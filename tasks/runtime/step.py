@@ -2,12 +2,14 @@
 
 import ctypes
 import threading
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from inspect import signature
+from typing import Any
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
@@ -25,10 +27,6 @@ from okaeri.tasks.runtime.failures import in_one_line
 from okaeri.tasks.runtime.memory import release_freed_memory
 from okaeri.workspace import Workspace
 
-P = ParamSpec("P")
-R = TypeVar("R")
-K = TypeVar("K")
-
 RETRY_DELAYS_SECONDS = [10.0, 30.0]
 
 _submitted: list[PrefectFuture[Any]] = []
@@ -44,7 +42,7 @@ class _Stopped(BaseException):
     """Raised inside a submitted task when its run ends early."""
 
 
-class Step(Task[P, R]):
+class Step[**P, R](Task[P, R]):
     """A task that needs no Prefect server when no flow is running."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:  # type: ignore[override]
@@ -64,7 +62,7 @@ class Step(Task[P, R]):
         return future
 
 
-def task(function: Callable[P, R], name: str | None = None, **options: Any) -> Step[P, R]:
+def task[**P, R](function: Callable[P, R], name: str | None = None, **options: Any) -> Step[P, R]:
     """Make a function a task. It is tried again if a server that it needs does not answer.
 
     Tasks cache by content themselves, so Prefect keeps neither their inputs nor their results.
@@ -98,7 +96,7 @@ def side_by_side(workspace: Workspace) -> Iterator[None]:
         _stop_submitted()
 
 
-def results(futures: Mapping[K, PrefectFuture[R] | R]) -> dict[K, R]:
+def results[K, R](futures: Mapping[K, PrefectFuture[R] | R]) -> dict[K, R]:
     """Wait for all submitted tasks, and return these results, or raise the first failure."""
     for future in as_completed(_submitted):
         future.wait()
@@ -132,7 +130,7 @@ def _whole(argument: Any) -> Any:
     return opaque(argument)
 
 
-def _guarded(function: Callable[P, R]) -> Callable[P, R]:
+def _guarded[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """The function as Prefect runs it: it can be stopped, and its errors are safe to store."""
 
     @wraps(function)
@@ -156,4 +154,6 @@ def _guarded(function: Callable[P, R]) -> Callable[P, R]:
             _working.discard(thread)
             release_freed_memory()
 
+    # Prefect would evaluate the annotations, which may name what only a type checker imports.
+    vars(guarded)["__signature__"] = signature(function, annotation_format=Format.STRING)
     return guarded  # type: ignore[return-value]

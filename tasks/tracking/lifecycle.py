@@ -1,7 +1,5 @@
 """An MLflow run that is open for as long as its work lasts, and that shows how the work ended."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping

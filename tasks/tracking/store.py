@@ -1,7 +1,5 @@
 """The connection to MLflow's store, and its failures in one line."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """The candidates for replayed requests, with their features and labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -74,7 +72,7 @@ class CandidatePool:
         return cls(
             replay,
             retrievers,
-            LabelledCandidates(request_index, np.append(replay.weight, 0)[target], features),
+            LabelledCandidates(request_index, np.pad(replay.weight, (0, 1))[target], features),
             np.concatenate([some.proposers for some in found]),
             target,
             {name for some in found for name in some.live_features},

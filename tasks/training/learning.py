@@ -40,6 +40,6 @@ def source_digest(classes: Iterable[type]) -> str:
 def _source(added: type) -> str:
     try:
         return Path(getsourcefile(added) or "").read_text("utf-8")
-    except (OSError, TypeError):
+    except OSError, TypeError:
         # A class typed into a notebook has no file, and is taken to be new in each process.
         return f"{id(added)} {os.getpid()}"

@@ -73,7 +73,7 @@ def test_all_interfaces_give_the_same_lists(shop, client, run, tmp_path, in_test
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])
-def test_everyone_gets_what_they_would_get_alone(shop, client, share):
+def test_everyone_gets_what_they_would_get_alone(shop, client, share, monkeypatch):
     recommender = Recommender(shop)
     before = by("user_id", recommender.recommend_all(k=3))
     users = list(before)
@@ -81,6 +81,9 @@ def test_everyone_gets_what_they_would_get_alone(shop, client, share):
         start(shop, "popular", "revisit", share)
     views = [{"user_id": users[5], "item_id": "b20", "timestamp": NOON}] * 3
     client.post("/v1/events", json={"events": views})
+    # After a post, lists are for the present, and their scores drift with it.
+    now = shop.now()
+    monkeypatch.setattr(type(shop), "now", lambda _: now)
     everyone = by("user_id", recommender.recommend_all(k=3))
     assert everyone == by("user_id", recommender.recommend([{"user_id": u, "k": 3} for u in users]))
     assert everyone[users[5]] != before[users[5]]
