@@ -17,7 +17,9 @@ class Eligibility:
         exclude_bought: bool = False,
         only: Ints | None = None,
     ) -> None:
-        self._batch = batch
+        # The batch keeps this object, so a reference back would keep both until garbage is sought.
+        self._catalogue, self._restrictions = batch.catalogue, batch.restrictions
+        self._listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
         requests = dict(enumerate(batch.requests))
         self._conditions = {
             at: [batch.catalogue.matching(*condition) for condition in request.where.items()]
@@ -47,7 +49,7 @@ class Eligibility:
 
     def of_grid(self, requests: slice, items: Ints) -> Flags:
         """Whether each of these sorted items is eligible for each of these requests."""
-        first, end = requests.start, min(requests.stop, len(self._batch))
+        first, end = requests.start, min(requests.stop, len(self._listed_at))
         eligible = self._on_offer(np.arange(first, end)[:, None], items)
         eligible[self.shortlisted[requests]] = False
         for pairs, verdict in ((self.shortlists, True), (self._banned, False)):
@@ -73,9 +75,8 @@ class Eligibility:
         return eligible
 
     def _on_offer(self, request_index: Ints, item: Ints) -> Flags:
-        batch, restrictions = self._batch, self._batch.restrictions
-        listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
-        on_offer = batch.catalogue.listed(item, listed_at.take(request_index))
+        restrictions = self._restrictions
+        on_offer = self._catalogue.listed(item, self._listed_at.take(request_index))
         if restrictions.allowed is not None:
             on_offer &= restrictions.allowed.take(item, mode="clip")
         if restrictions.has_room:

@@ -1,5 +1,8 @@
 """Each kind of list, on a shop with planted answers."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,3 +163,19 @@ def test_a_version_without_the_blend_answers_every_kind(tmp_path, model):
         assert listed(recommender, Request(user_id="u0", item_id="lamp-red", placement=kind))
     similar = listed(recommender, Request(item_id="lamp-red", placement="similar", k=7))
     assert {"lamp-green", "lamp-blue"} <= set(similar)
+
+
+@pytest.mark.parametrize("kind", PLACEMENTS)
+def test_a_batch_is_freed_as_soon_as_it_is_answered(shop, kind):
+    answered = []
+
+    def rules(batch, rank):
+        answered.append(weakref.ref(batch))
+        return rank(batch)
+
+    gc.disable()
+    try:
+        shop[0].recommend([Request(placement=kind, user_id="u1", item_id="milk")], rules=rules)
+        assert [batch() for batch in answered] == [None]
+    finally:
+        gc.enable()
