@@ -77,4 +77,6 @@ def main() -> None:
         sys.exit(1)
     finally:
         # On its way out, Python would search every object for garbage, for a second.
-        gc.freeze()
+        # But Triton, which PyTorch may import, would print pages about the leak.
+        if "triton" not in sys.modules:
+            gc.freeze()

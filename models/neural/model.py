@@ -93,7 +93,7 @@ class Neural(Model):
             mean, live = weights["mean_vector"], self.search_log.timing.live
             searched = network.search_inputs(self.searches(batch), batch.timestamp, mean, live)
             inputs = network.NetworkInputs(*inputs[:3], *searched)
-        vectors = weights["item_vector"].take(history, axis=0, mode="clip")
+        vectors = weights["item_vector"].take(history, axis=0, mode="clip").astype(float)
         users = network.forward(np, weights, inputs, vectors[..., :-1])
         # A stored item vector ends with the item's trend.
         return users._replace(vector=np.hstack([users.vector, users.trend_weight]))
@@ -115,7 +115,7 @@ class Neural(Model):
         )
         # A last row stands for items that are not even in the catalogue. None has a trend.
         new = np.pad(new, ((0, 1), (0, 1)))
-        weights["item_vector"] = np.concatenate([weights["item_vector"], new])
+        weights["item_vector"] = np.concatenate([weights["item_vector"], new], dtype=np.float32)
         typical = np.full(len(new), np.median(weights["item_bias"]))
         weights["item_bias"] = np.concatenate([weights["item_bias"], typical])
         return weights

@@ -23,10 +23,11 @@ def read_weights(folder: Path) -> Weights:
     """The weights, in double precision.
 
     A matrix product's rounding depends on how many rows it has. In single precision, that would
-    let one request change the order of another's list.
+    let one request change the order of another's list. The items' vectors are many, and so are
+    left to be widened as they are used.
     """
     return {
-        name: array.astype(np.float64) if array.dtype.kind == "f" else array
+        name: array.astype(float) if array.dtype.kind == "f" and name != "item_vector" else array
         for name, array in load_file(folder / "weights.safetensors").items()
     }
 

@@ -21,6 +21,8 @@ def tune_memory() -> None:
 
 def release_freed_memory() -> None:
     """Give back what a step has freed. Each thread's heap would otherwise keep its largest size."""
+    # A Lightning trainer and its data are a cycle. Searching the oldest objects too would be slow.
+    gc.collect(1)
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
     if trim := getattr(_LIBC, "malloc_trim", None):
