@@ -16,13 +16,16 @@ EARLIER_COMMIT := fbe0bed
 QUALITY ?= --peers $(PEERS)/bin/python
 SPEED ?=
 
+# The tests start many processes, and each would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint test-ui test-services test-package docs benchmark benchmark-quality benchmark-speed benchmark-scale
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install

@@ -6,7 +6,7 @@ scratch=$(mktemp -d "${TMPDIR:-/tmp}/okaeri package.XXXXXX")
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"${PYTHON:-python3}" -m venv env
+"${PYTHON:-python$(cat "$checkout/.python-version")}" -m venv env
 export PATH="$scratch/env/bin:$PATH"
 python -m pip wheel --quiet --no-deps "git+file://$checkout"
 python -m pip install --quiet --constraint "$checkout/constraints.txt" okaeri-*.whl
@@ -36,7 +36,8 @@ opens() {
 }
 
 use() {
-    okaeri demo --size 0.05
+    okaeri demo --size 0.05 2>&1 | tee demo.log
+    if grep -iE 'warning|leaked' demo.log; then exit 1; fi
     okaeri -C okaeri-demo up > up.log &
     for _ in $(seq 90); do grep -q Service up.log && break || sleep 1; done
     service=$(awk '/^Service/ {print $2}' up.log)
