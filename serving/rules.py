@@ -83,12 +83,11 @@ class Rules:
 
     def _eligible_pins(self, batch: Batch, k: Ints) -> tuple[ScoredItems, Ints]:
         """The pins that each request may be given, and their positions."""
-        judged_at = batch.timestamp if batch.listed_at is None else batch.listed_at
         pins, positions = [], [np.empty(0, np.int64)]
         eligible = PLACEMENTS[self.kind].eligibility_once(batch) if self._pins else None
         for item_id, position, end in self._pins:
             if eligible and (item := batch.item_number(item_id)) is not None:
-                at = np.flatnonzero((judged_at < end) & (position <= k))
+                at = np.flatnonzero((eligible.listed_at < end) & (position <= k))
                 at = at[eligible.of_pairs(at, np.full(len(at), item))]
                 score = np.zeros(len(at))
                 pins.append(ScoredItems.of(at, np.full(len(at), item), score, reasons.PINNED))

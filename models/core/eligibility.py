@@ -19,7 +19,8 @@ class Eligibility:
     ) -> None:
         # The batch keeps this object, so a reference back would keep both until garbage is sought.
         self._catalogue, self._restrictions = batch.catalogue, batch.restrictions
-        self._listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
+        self.listed_at = batch.timestamp if batch.listed_at is None else batch.listed_at
+        """When each request's listing dates and pins are judged."""
         requests = dict(enumerate(batch.requests))
         self._conditions = {
             at: [batch.catalogue.matching(*condition) for condition in request.where.items()]
@@ -49,7 +50,7 @@ class Eligibility:
 
     def of_grid(self, requests: slice, items: Ints) -> Flags:
         """Whether each of these sorted items is eligible for each of these requests."""
-        first, end = requests.start, min(requests.stop, len(self._listed_at))
+        first, end = requests.start, min(requests.stop, len(self.listed_at))
         eligible = self._on_offer(np.arange(first, end)[:, None], items)
         eligible[self.shortlisted[requests]] = False
         for pairs, verdict in ((self.shortlists, True), (self._banned, False)):
@@ -76,7 +77,7 @@ class Eligibility:
 
     def _on_offer(self, request_index: Ints, item: Ints) -> Flags:
         restrictions = self._restrictions
-        on_offer = self._catalogue.listed(item, self._listed_at.take(request_index))
+        on_offer = self._catalogue.listed(item, self.listed_at.take(request_index))
         if restrictions.allowed is not None:
             on_offer &= restrictions.allowed.take(item, mode="clip")
         if restrictions.has_room:
