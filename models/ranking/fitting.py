@@ -15,7 +15,8 @@ from okaeri.models.ranking.ranker import WIDEST, Ranker, Term
 from okaeri.models.retrieval.base import FALLING, RISING, Columns
 
 L2_PENALTY = 100.0
-_MOST_HITS_COUNTED = 2
+_MOST_HITS_COUNTED = 5
+"""As many as the top five can hold."""
 _CONTENDERS = 15
 _FEWEST_HITS_TO_REFINE = 1_500
 _ALWAYS_SAMPLED = 16

@@ -78,6 +78,8 @@ class SeenRetriever(Retriever):
             "visit_share": np.log(sessions / (visits + 2)),
             "visits_a_day": np.log(sessions / (span + item_gap + days + 14)),
             "once": sessions == 1,
+            # A habit fades at another rate than a single visit does.
+            "habit_days": np.log(sessions) * np.log1p(days),
             # What other users do with the item matters most while little is known of this one.
             "unproven_repeat_rate": np.log((repeats + 0.5) / (visitors + 10)) / np.sqrt(sessions),
             "session_order": np.log(rows["session_order"]),
