@@ -17,6 +17,8 @@ with parsed as (
         as_id(page) as page,
         as_id(event_id) as event_id,
         as_id(order_id) as order_id,
+        not is_absent(order_status)
+            and list_contains(getvariable('cancelled'), name_key(as_id(order_status))) as is_cancelled,
         as_amount(quantity, getvariable('commas')) as quantity,
         as_amount(price, getvariable('commas')) as price,
         as_amount(line_total, getvariable('commas')) as line_total,
@@ -48,7 +50,13 @@ select
     anonymous_id,
     item_id,
     timestamp,
-    if(kind = 'conversion' and least(quantity, price, line_total) < 0, 'return', kind) as event,
+    case
+        when kind != 'conversion' then kind
+        -- Such a row stays only until the other rows of its order have been found.
+        when is_cancelled then 'cancelled'
+        when least(quantity, price, line_total) < 0 then 'return'
+        else kind
+    end as event,
     session_id,
     if(dwell_seconds between 0 and 1e9, dwell_seconds, null) as dwell_seconds,
     page,
@@ -73,6 +81,7 @@ select
         when is_bad_id(login) or is_bad_id(item_id)
             or not is_absent(cookie_cell) and is_bad_id(anonymous_id)
             or not is_absent(order_cell) and is_bad_id(order_id) then 'unreadable id'
+        when is_cancelled and kind = 'conversion' and order_id is null then 'cancelled order'
         when is_bad_amount(dwell_seconds, dwell_cell) then 'unreadable dwell'
         when is_absent(quantity_cell) and is_absent(price_cell) then null
         when kind not in ('conversion', 'return') then null

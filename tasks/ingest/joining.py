@@ -6,7 +6,7 @@ from pathlib import Path
 
 from okaeri import sql
 from okaeri.tasks.ingest.item_map import map_items
-from okaeri.tasks.ingest.orders import settle_orders
+from okaeri.tasks.ingest.orders import drop_cancelled, settle_orders
 from okaeri.tasks.ingest.sources import ParsedSource
 from okaeri.tasks.ingest.table import parquet, write_parquet
 from okaeri.tasks.ingest.trimming import trim
@@ -32,6 +32,8 @@ def join_sources(workspace: Workspace, sources: list[ParsedSource]) -> ParsedSou
             log.report[topic] = log.report[topic] + source.report[topic]
         unused = Counter(log.report["unused_events"]) + Counter(source.report["unused_events"])
         log.report["unused_events"] = dict(unused)
+    # First, since an order's newest status may be in a row that repeats an earlier file's.
+    drop_cancelled(log)
     trim(log, workspace.now().date())
     settle_orders(log)
     return log

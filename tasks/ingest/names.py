@@ -13,7 +13,7 @@ REQUIRED = {
 OPTIONAL = {
     "events": (
         *("anonymous_id", "event", "session_id", "dwell_seconds", "page", "event_id"),
-        *("order_id", "quantity", "price", "line_total", "recommendation_id"),
+        *("order_id", "order_status", "quantity", "price", "line_total", "recommendation_id"),
     ),
     "searches": ("anonymous_id", "event_id"),
     "items": ("title", "listed_from", "listed_until"),
@@ -25,6 +25,10 @@ OPTIONAL = {
 ORDER_TIMES = """invoice_date order_time ordered_at purchased_at order_purchase_timestamp 注文日時
     購入日時 order_date purchase_date transaction_date 注文日 購入日"""
 """A file whose time has one of these names holds purchases."""
+
+CANCELLED = """cancelled canceled failed voided void declined expired wc_cancelled wc_failed
+    checkout_draft wc_checkout_draft trash キャンセル キャンセル済み 取消 注文取消し"""
+"""An order with one of these as its status was never a purchase."""
 
 # Our own name wins over all others. Names after a bar count only when none before it is there.
 # Two columns with names between the same bars are ambiguous, and the user must choose.
@@ -59,6 +63,7 @@ USUAL_NAMES = {
     "order_id": """order_number | order_no | invoice_no | invoice_id | invoice_number | invoice
         | transaction_id | increment_id | receipt_id | amazon_order_id | ti_orderid | idorder
         | 注文番号 | 注文ID | 受注番号 | 伝票番号""",
+    "order_status": "注文ステータス 注文状況 | financial_status | post_status | payment_status",
     "quantity": """qty | lineitem_quantity | qty_ordered | quantity_ordered | quantity_purchased
         | product_qty | product_quantity | item_quantity | ti_quantity | quantity_refund | 数量
         | 個数""",
@@ -99,6 +104,11 @@ LAYOUTS = (
     # Shopify's orders, as CSV and as JSON. The second is also WooCommerce's.
     Layout("lineitem_quantity", {"order_id": "name", "anonymous_id": ""}),
     Layout("line_items", {"order_id": "id", "anonymous_id": ""}),
+    # A bare `status` is an order's only beside one of these.
+    *(
+        Layout(sign, {"order_status": "status"})
+        for sign in ("order_id", "order_number", "order_no", "line_items", "qty_ordered")
+    ),
     # In Magento's order lines, `item_id` numbers the lines.
     Layout("qty_ordered sku", {"item_id": "sku"}),
     # In Amazon's order report, `item-price` is for the whole line.

@@ -1,4 +1,4 @@
-"""Counts each order once, and spells out the return of a whole order."""
+"""Drops cancelled orders, counts the others once, and spells out the return of a whole order."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,19 +18,33 @@ from okaeri.tasks.runtime.cache import Facts
 _IS_WHOLE_RETURN = "event = 'return' and item_id is null"
 
 
+def drop_cancelled(log: ParsedSource) -> None:
+    """Remove each order whose status says that it was no purchase, from every source."""
+    if labels_with(log, "order_status") and (labels := labels_with(log, "order_id")):
+        columns = f"{_source(log, labels)}, user_id, order_id, event"
+        scope = "order_id is not null and event in ('conversion', 'return', 'cancelled')"
+        found = find_repeats(log, "cancelled_orders", labels, columns, scope)
+        drop_repeats(log, [found], "cancelled order")
+
+
 def settle_orders(log: ParsedSource) -> None:
     """Remove orders that were sent again, and give each return an item."""
     if not (labels := labels_with(log, "order_id")):
         return
-    sources = [log.tables[label].facts["source"] for label in labels]
     columns = f"""
-        {sources}[file_index::bigint + 1] as source, user_id, anonymous_id,
+        {_source(log, labels)}, user_id, anonymous_id,
         hash(order_id, event) as order_key, hash(order_id, event, item_id) as key"""
     scope = "order_id is not null and event in ('conversion', 'return')"
     repeats = find_repeats(log, "repeated_orders", labels, columns, scope)
     drop_repeats(log, [repeats], "repeated order")
     _spell_out_returns(log, labels)
     drop_empty(log)
+
+
+def _source(log: ParsedSource, labels: list[str]) -> str:
+    """The SQL for a column with the number of each row's source."""
+    sources = [log.tables[label].facts["source"] for label in labels]
+    return f"{sources}[file_index::bigint + 1] as source"
 
 
 def _spell_out_returns(log: ParsedSource, labels: list[str]) -> None:

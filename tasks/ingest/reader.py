@@ -15,7 +15,7 @@ from okaeri import sql
 from okaeri.events import CLICK, EVENT_NAMES, VIEW
 from okaeri.tasks.ingest import columns as naming
 from okaeri.tasks.ingest.formats import open_table
-from okaeri.tasks.ingest.names import CURRENCIES
+from okaeri.tasks.ingest.names import CANCELLED, CURRENCIES
 from okaeri.tasks.ingest.origin import Origin
 from okaeri.tasks.ingest.selection import blaming_sql, make_source
 from okaeri.tasks.ingest.table import EXAMPLES, FileTable, parquet, quoted, write_parquet
@@ -79,6 +79,9 @@ class Reader:
         add_zone_functions(connection, self.timezone)
         codes = "|".join(CURRENCIES.split())
         connection.execute(f"set variable currency = '^({codes})|({codes})$'")
+        connection.execute(
+            "set variable cancelled = ?", [[*map(naming.name_key, CANCELLED.split())]]
+        )
         connection.execute("set variable missing = ['']")
         return connection.execute(sql.text("ingest/cells") + sql.text("ingest/times"))
 

@@ -143,3 +143,44 @@ def test_recent_rows_come_from_the_files_written_since(tmp_path):
     write(tmp_path, {"events/new.csv": log(*busy_day("2021-01-13", 4))})
     assert logs_stamp(workspace) != before
     assert rows_since(workspace, since)[0].num_rows == 3
+
+
+def with_status(*lines):
+    """An order file from lines of `order,user,item,status`, all of one moment."""
+    header = "order_id,customer_id,sku,status,order_date\n"
+    return header + "".join(f"{line},2021-01-13 09:00\n" for line in lines)
+
+
+@pytest.mark.parametrize("status", ["Cancelled", "canceled", "wc-failed", "VOIDED", "キャンセル"])
+def test_a_cancelled_order_is_no_purchase_even_if_only_its_first_line_says_so(tmp_path, status):
+    text = with_status(f"1,u,a,{status}", "1,u,b,", "2,u,c,pending", f",v,d,{status}")
+    logs = read(tmp_path, {"events.csv": text})
+    assert rows(logs.events, "item_id event") == [("c", "conversion")]
+    assert logs.summary["events"]["skipped"] == {"cancelled order": 3}
+
+
+def test_the_last_file_decides_an_orders_status(tmp_path):
+    files = {
+        "events/1.csv": with_status("1,u,a,pending", "2,v,b,pending"),
+        "events/2.csv": with_status("1,u,a,failed", "2,v,b,paid"),
+        "events/3.csv": with_status("1,u,a,paid", "2,v,b,cancelled"),
+    }
+    assert rows(read(tmp_path, files).events, "item_id event") == [("a", "conversion")]
+
+
+def test_a_cancelled_order_leaves_every_source_with_its_refund(tmp_path):
+    tracked = (
+        "user_id,item_id,event,order_id,timestamp\n"
+        "cookie,a,view,,2021-01-13 08:00\n"
+        "cookie,a,purchase,1,2021-01-13 09:01\n"
+        "u,a,refund,1,2021-01-14 09:00\n"
+        "another buyer,b,purchase,1,2021-01-15 09:00\n"
+    )
+    write(tmp_path, {"orders.csv": with_status("1,u,a,cancelled"), "tracked.csv": tracked})
+    logs = read(tmp_path, {}, events=[{"path": "orders.csv"}, {"path": "tracked.csv"}])
+    assert rows(logs.events, "item_id event") == [("a", "view"), ("b", "conversion")]
+
+
+def test_a_status_says_nothing_about_a_view(tmp_path):
+    text = "user_id,item_id,event,order_id,status,timestamp\nu,a,view,,failed,2021-01-13\n"
+    assert rows(read(tmp_path, {"events.csv": text}).events, "event") == [("view",)]
