@@ -1,68 +1,14 @@
-"""Reads `placements.toml`: the site's named placements, and the rules of each."""
+"""Reads a workspace's `placements.toml`, and keeps the last good one."""
 
-import tomllib
 from contextlib import suppress
-from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field, PositiveInt, Strict, TypeAdapter, ValidationError, field_validator
-
-from okaeri.errors import InputError, explain
+from okaeri.errors import InputError
 from okaeri.files import atomic
 from okaeri.models.core.catalogue import ItemCatalogue
-from okaeri.models.core.request import DEFAULT_PLACEMENT, MAX_K, Conditions, Id, Label, Message
-from okaeri.models.registry import PLACEMENTS
 from okaeri.serving.catalogue import let_settle
+from okaeri.serving.rule_tables import Placement, parse_placements
 from okaeri.workspace import Workspace
-
-ALL = "all"
-"""The table whose rules hold for every list."""
-
-
-class Pin(Message):
-    item_id: Id
-    position: int = Field(1, ge=1, le=MAX_K)
-    until: Annotated[datetime, Strict()] | date | None = None
-    """The pin's last day, or the time at which it ends."""
-
-
-class Boost(Message):
-    where: Conditions = Field(min_length=1)
-    by: float = Field(gt=0)
-    """A matching item's position is divided by this."""
-
-
-class Placement(Message):
-    """One table of the file."""
-
-    kind: str | None = None
-    where: Conditions = Field(default_factory=dict)
-    unless: Conditions = Field(default_factory=dict)
-    max_per: dict[str, PositiveInt] = Field(default_factory=dict)
-    exclude_bought_days: int | None = Field(None, ge=1, le=36_500)
-    pin: list[Pin] = Field(default_factory=list, max_length=100)
-    boost: list[Boost] = Field(default_factory=list, max_length=100)
-
-    @field_validator("kind")
-    @classmethod
-    def _is_known(cls, kind: str) -> str:
-        if kind not in PLACEMENTS:
-            raise ValueError(f"no such kind; use one of {', '.join(PLACEMENTS)}")
-        return kind
-
-    def check(self, name: str, catalogue: ItemCatalogue) -> None:
-        """Refuse a rule on an attribute that the items lack, and one that can never match."""
-        filters = {"where": self.where, "unless": self.unless}
-        filters |= {f"boost.{at}.where": boost.where for at, boost in enumerate(self.boost)}
-        for rule, conditions in filters.items():
-            for attribute, wanted in conditions.items():
-                catalogue.matching(attribute, wanted, f"{name}.{rule}")
-        for attribute in self.max_per:
-            catalogue.attribute(attribute, f"{name}.max_per")
-
-
-_TABLES = TypeAdapter(dict[Label, Placement])
 
 
 def placements_file(workspace: Workspace) -> Path:
@@ -80,21 +26,21 @@ def read_placements(
     try:
         let_settle([file])
         content = file.read_bytes()
-        placements = _parse(content)
+        placements = parse_placements(content)
         for name, placement in placements.items():
             if catalogue:
                 placement.check(name, catalogue)
     except FileNotFoundError:
         with suppress(OSError):
             last_good.unlink()
-        return _parse(b""), None
+        return parse_placements(b""), None
     except (InputError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         with suppress(InputError, OSError):
-            return _parse(
+            return parse_placements(
                 last_good.read_bytes()
             ), f"{file}: {cause}. The last good one is in force."
-        return _parse(b""), f"{file}: {cause}. None of its rules are in force."
+        return parse_placements(b""), f"{file}: {cause}. None of its rules are in force."
     with suppress(OSError):
         if catalogue and not (last_good.exists() and last_good.read_bytes() == content):
             with atomic(last_good) as draft:
@@ -106,25 +52,3 @@ def placement_kinds(workspace: Workspace) -> dict[str, str]:
     """The kind of each placement that a request may name."""
     placements, _ = read_placements(workspace)
     return {name: placement.kind for name, placement in placements.items() if placement.kind}
-
-
-def _parse(content: bytes) -> dict[str, Placement]:
-    try:
-        tables = _TABLES.validate_python(tomllib.loads(content.decode("utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(str(error)) from None
-    except ValidationError as error:
-        if len(place := error.errors()[0]["loc"]) == 1:
-            raise InputError(f"{place[0]}: a rule must stand in a table, such as [{ALL}]") from None
-        raise InputError(explain(error, unknown="unknown rule")) from None
-    placements = {name: Placement() for name in (ALL, *PLACEMENTS)} | tables
-    for name, placement in placements.items():
-        if name == ALL or name in PLACEMENTS:
-            if placement.kind not in (None, name):
-                raise InputError(f"{name}.kind: only a placement with a name of your own has one")
-            placement.kind = None if name == ALL else name
-        else:
-            placement.kind = placement.kind or DEFAULT_PLACEMENT
-    return placements

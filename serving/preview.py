@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from okaeri.models.core import reasons
 from okaeri.models.core.request import Request
-from okaeri.serving.placements import Placement
 from okaeri.serving.reloading import Snapshot
+from okaeri.serving.rule_tables import Placement
 from okaeri.serving.rules import Rules
 from okaeri.serving.service import RecommendationService
 
@@ -33,7 +33,9 @@ def preview(
 
     def under(**placement: Any) -> list[dict[str, Any]]:
         tables = [Placement(**placement)]
-        return items_under(Rules(rules.kind, tables, catalogue, service.workspace))
+        return items_under(
+            Rules(rules.kind, tables, catalogue, service.workspace.settings.timezone)
+        )
 
     items, plain = items_under(rules), under()
     unbought = under(exclude_bought_days=rules.bought_days) if rules.bought_days else plain

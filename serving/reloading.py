@@ -16,7 +16,7 @@ from okaeri.serving.ab_test import ABTest, latest_test, register_file
 from okaeri.serving.live_feed import LiveFeed
 from okaeri.serving.placements import placements_file, read_placements
 from okaeri.serving.release_state import earlier_versions, pointer_file, serving_version
-from okaeri.serving.rules import Rules, compile_rules
+from okaeri.serving.rules import Rules, compile_rules, rules_named
 from okaeri.serving.watch import Watch, file_stamp
 from okaeri.tasks.ingest import items_stamp, items_tick
 from okaeri.workspace import Workspace
@@ -38,11 +38,7 @@ class Snapshot:
     test: ABTest | None = None
 
     def rules(self, placement: str) -> Rules:
-        if placement not in self.placements:
-            raise InputError(
-                f"placement: no such placement; use one of {', '.join(self.placements)}"
-            )
-        return self.placements[placement]
+        return rules_named(self.placements, placement)
 
 
 class VersionReloader:
@@ -152,7 +148,9 @@ class VersionReloader:
             loaded,
             models=models,
             catalogue=self._catalogue(),
-            placements=compile_rules(placements, models.catalogue, self._workspace),
+            placements=compile_rules(
+                placements, models.catalogue, self._workspace.settings.timezone
+            ),
             placements_problem=problem,
             test=self._test.value,
         )

@@ -4,22 +4,27 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
+from okaeri.clock import wall_clock
 from okaeri.errors import InputError
 from okaeri.models.core import reasons
 from okaeri.models.core.batch import Batch, Restrictions
 from okaeri.models.core.catalogue import ItemCatalogue
 from okaeri.models.core.filling import ScoredItems
+from okaeri.models.core.live import LiveCounts
 from okaeri.models.core.ragged import Flags, Floats, Ints, among, pair, place
-from okaeri.models.core.request import MAX_K, Conditions
+from okaeri.models.core.recommendations import Recommendations
+from okaeri.models.core.request import MAX_K, Conditions, Request
 from okaeri.models.core.state import microseconds
+from okaeri.models.core.variant import ModelVariant
+from okaeri.models.recommender import Recommender
 from okaeri.models.registry import PLACEMENTS
 from okaeri.models.storage.tables import DAY, NEVER
 from okaeri.serving.caps import Caps
-from okaeri.serving.placements import ALL, Pin, Placement
-from okaeri.workspace import Workspace
+from okaeri.serving.rule_tables import ALL, Pin, Placement
 
 Rank = Callable[[Batch], ScoredItems]
 
@@ -31,7 +36,7 @@ class Rules:
     """One placement's kind and rules, as arrays over the items of a catalogue."""
 
     def __init__(
-        self, kind: str, tables: Sequence[Placement], catalogue: ItemCatalogue, workspace: Workspace
+        self, kind: str, tables: Sequence[Placement], catalogue: ItemCatalogue, timezone: str
     ) -> None:
         self.kind = kind
         self.filters = dict(
@@ -48,7 +53,23 @@ class Rules:
                 weights = np.where(np.all(list(matches.values()), axis=0), boost.by, 1)
                 self.weights = weights if self.weights is None else self.weights * weights
         pins = sorted((pin for table in tables for pin in table.pin), key=lambda pin: pin.position)
-        self._pins = [(pin.item_id, pin.position, _end(pin, workspace)) for pin in pins]
+        self._pins = [(pin.item_id, pin.position, _end(pin, timezone)) for pin in pins]
+
+    def recommend(
+        self,
+        models: Recommender,
+        requests: Sequence[Request],
+        chosen: ModelVariant,
+        now: datetime | None,
+        live: LiveCounts | None = None,
+    ) -> Recommendations:
+        """The lists for this placement's requests. Give `now` if they name no time of their own."""
+        of_kind = [
+            one if one.placement == self.kind else one.model_copy(update={"placement": self.kind})
+            for one in requests
+        ]
+        apply = partial(self.apply, present=microseconds(now) if now else None)
+        return models.recommend(of_kind, *chosen, rules=apply, live=live)
 
     def apply(self, batch: Batch, rank: Rank, present: int | None = None) -> ScoredItems:
         """The batch's lists. Listing dates and pins are judged at `present`, if it is given."""
@@ -120,14 +141,20 @@ class Rules:
 
 
 def compile_rules(
-    placements: dict[str, Placement], catalogue: ItemCatalogue, workspace: Workspace
+    placements: dict[str, Placement], catalogue: ItemCatalogue, timezone: str
 ) -> dict[str, Rules]:
     """The rules of each placement, together with those of `all`."""
     return {
-        name: Rules(placement.kind, [placements[ALL], placement], catalogue, workspace)
+        name: Rules(placement.kind, [placements[ALL], placement], catalogue, timezone)
         for name, placement in placements.items()
         if placement.kind
     }
+
+
+def rules_named(placements: dict[str, Rules], name: str) -> Rules:
+    if name not in placements:
+        raise InputError(f"placement: no such placement; use one of {', '.join(placements)}")
+    return placements[name]
 
 
 def _filters(
@@ -141,9 +168,9 @@ def _filters(
                 yield f"{rule} {attribute} = {wanted!r}", matches if rule == "where" else ~matches
 
 
-def _end(pin: Pin, workspace: Workspace) -> int:
+def _end(pin: Pin, timezone: str) -> int:
     if isinstance(pin.until, datetime):
-        return microseconds(workspace.wall_clock(pin.until))
+        return microseconds(wall_clock(pin.until, timezone))
     return microseconds(pin.until) + DAY if pin.until else -NEVER
 
 

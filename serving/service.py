@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from okaeri.errors import OkaeriError
 from okaeri.models.core.live import LiveCounts
 from okaeri.models.core.recommendations import Recommendations
 from okaeri.models.core.request import Event, Request, Search, check_areas
-from okaeri.models.core.state import microseconds
 from okaeri.models.core.variant import ModelVariant
 from okaeri.models.registry import PLACEMENTS
 from okaeri.serving.ab_test import ABTest
@@ -152,13 +150,8 @@ class RecommendationService:
         live: LiveCounts | None,
         now: datetime,
     ) -> Recommendations:
-        rules = snapshot.rules(group.placement)
-        of_kind = [
-            one if one.placement == rules.kind else one.model_copy(update={"placement": rules.kind})
-            for one in requests
-        ]
-        apply = partial(rules.apply, present=None if group.has_timestamp else microseconds(now))
-        return snapshot.models.recommend(of_kind, *group.model_variant, rules=apply, live=live)
+        rules, present = snapshot.rules(group.placement), None if group.has_timestamp else now
+        return rules.recommend(snapshot.models, requests, group.model_variant, present, live)
 
     def _present(self, request: Request, now: datetime) -> datetime:
         """Now, or just after the request's newest event if the site's clock is ahead of ours."""

@@ -4,11 +4,13 @@ from importlib import import_module, metadata
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import tomlkit
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from okaeri.models.core.request import Request
 from okaeri.serving.catalogue import read_blocked
+from okaeri.serving.placements import read_placements
 from okaeri.tasks.tracking import okaeri_loader
 from okaeri.tasks.tracking.pyfunc import CONTEXT, Context
 from okaeri.workspace import Workspace
@@ -54,7 +56,11 @@ def save_wrapper(workspace: Workspace, folder: Path) -> None:
         pip_requirements=[f"{name}=={metadata.version(name)}" for name in REQUIREMENTS],
     )
     data, plugins = (folder / VERSION_PATH).parent, workspace.settings.plugins
-    context = Context(blocked=read_blocked(workspace), plugins=plugins)
+    placements, _ = read_placements(workspace)
+    tables = {name: table.model_dump(exclude_defaults=True) for name, table in placements.items()}
+    context = Context(
+        blocked=read_blocked(workspace), plugins=plugins, placements=tomlkit.dumps(tables)
+    )
     (data / CONTEXT).write_text(context.model_dump_json(), "utf-8")
     with ZipFile(data / okaeri_loader.CODE, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
         _add_package(archive, "okaeri", (".py", ".json"))

@@ -1,9 +1,10 @@
 """What `mlflow.pyfunc.load_model` makes of a version."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from okaeri.clock import wall_clock
-from okaeri.models.core.batch import Batch
 from okaeri.models.core.catalogue import CatalogueSource
-from okaeri.models.core.filling import ScoredItems
+from okaeri.models.core.recommendations import Recommendations
 from okaeri.models.core.request import requests_from_frame
-from okaeri.models.core.state import microseconds
 from okaeri.models.recommender import Recommender
+from okaeri.serving.rule_tables import parse_placements
+from okaeri.serving.rules import Rules, compile_rules, rules_named
 
 CONTEXT = "context.json"
 
@@ -28,6 +29,8 @@ class Context(BaseModel):
     format: int = 1
     blocked: frozenset[str] = frozenset()
     plugins: tuple[str, ...] = ()
+    placements: str = ""
+    """In the form of `placements.toml`."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,23 @@ class RegisteredRecommender:
     """A version as an MLflow model."""
 
     recommender: Recommender
+    placements: dict[str, Rules]
 
     def predict(self, model_input: Any) -> pd.DataFrame:
         """Return a row for each listed item. Each row of the input is one request."""
-        requests = requests_from_frame(pd.DataFrame(model_input))
-        now = wall_clock(datetime.now(UTC), self.recommender.state.facts.timezone)
-
-        def listed_now(batch: Batch, rank: Callable[[Batch], ScoredItems]) -> ScoredItems:
-            is_timed = [request.timestamp is not None for request in batch.requests]
-            present = np.maximum(batch.timestamp, microseconds(now))
-            return rank(replace(batch, listed_at=np.where(is_timed, batch.timestamp, present)))
-
-        return self.recommender.recommend(requests, rules=listed_now).table().to_pandas()
+        models, requests = self.recommender, requests_from_frame(pd.DataFrame(model_input))
+        now = wall_clock(datetime.now(UTC), models.state.facts.timezone)
+        groups = defaultdict(list)
+        for at, request in enumerate(requests):
+            groups[request.placement, None if request.timestamp else now].append(at)
+        lists = [
+            rules_named(self.placements, name).recommend(
+                models, [requests[at] for at in some], models.default, present
+            )
+            for (name, present), some in groups.items()
+        ]
+        joined = Recommendations.joined(lists or [models.recommend([])])
+        return joined.reordered(np.fromiter(chain(*groups.values()), int)).table().to_pandas()
 
 
 def _load_pyfunc(data_path: str) -> RegisteredRecommender:
@@ -55,5 +63,7 @@ def _load_pyfunc(data_path: str) -> RegisteredRecommender:
     context = Context.model_validate_json(file.read_bytes()) if file.exists() else Context()
     for plugin in context.plugins:
         import_module(plugin)
-    catalogue = CatalogueSource(blocked=context.blocked)
-    return RegisteredRecommender(Recommender.load(Path(data_path), catalogue))
+    models = Recommender.load(Path(data_path), CatalogueSource(blocked=context.blocked))
+    tables = parse_placements(context.placements.encode())
+    rules = compile_rules(tables, models.catalogue, models.state.facts.timezone)
+    return RegisteredRecommender(models, rules)

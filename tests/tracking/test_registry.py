@@ -24,6 +24,17 @@ from okaeri.tasks.tracking.registry import update_registry
 from okaeri.tasks.tracking.runs import tracked_run
 from tests.test_docs import ROOT, examples
 
+PLACEMENTS = """
+[email]
+where = { price = { max = 900 } }
+max_per = { author = 1 }
+pin = [{ item_id = "b7", position = 2, until = 2099-01-31T09:30:00 }]
+
+[cheap-books]
+kind = "trending"
+unless = { genre = "Supplies" }
+boost = [{ where = { price = { max = 700 } }, by = 3 }]
+"""
 REQUESTS = [
     {"user_id": "u7", "k": 1000},
     {"user_id": 12, "k": 3, "where": {"price": {"max": 900}}},
@@ -40,6 +51,7 @@ def registered(trained, tmp_path_factory):
     """A workspace with every model, registered with a plugin while `b1` was blocked."""
     root = shutil.copytree(trained.root, tmp_path_factory.mktemp("registry") / "shop")
     (root / "blocked.txt").write_text("b1\n")
+    (root / "placements.toml").write_text(PLACEMENTS)
     (root.parent / "shop_plugin.py").touch()
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(root.parent)
@@ -60,6 +72,19 @@ def test_the_model_leaves_out_what_is_blocked_or_not_listed_now(registered):
     assert listed == set(items["item_id"]) - expired - {"b1"}
     served = Recommender(registered).recommend(REQUESTS[1:])
     assert list(rows["item_id"][len(listed) :]) == list(served["item_id"])
+
+
+def test_the_model_obeys_the_sites_placements_as_the_service_does(registered):
+    model = mlflow.pyfunc.load_model(champion(registered).source)
+    names = ["email", "cheap-books", "for-you", "email"]
+    requests = [{"user_id": f"u{n}", "placement": name} for n, name in enumerate(names, 5)]
+    rows, served = (
+        model.predict(pd.DataFrame(requests)),
+        Recommender(registered).recommend(requests),
+    )
+    columns = ["user_id", "rank", "item_id", "reason"]
+    assert rows[columns].to_dict("records") == served[columns].to_dict("records")
+    assert len(rows) == 40
 
 
 def test_the_manuals_example_loads_it(registered):
