@@ -34,7 +34,8 @@ create macro is_plain_id(t) as t >= '!' and t < '~' and t[-1] between '!' and '~
     and not (ends_with(t, '0') and (contains(t, '.') or contains(t, ',')));
 
 -- `17850.0` is what an export made of the id 17850, but `12,000` and `12.000` are not 12.
-create macro as_id(x bit) as null::varchar, (x) as case
+-- An absent column is an enum, which Parquet stores as text but is quicker to write.
+create macro as_id(x bit) as null::enum(''), (x) as case
     when getvariable('tidy') and not contains(x::varchar, ' ')
         and x::varchar not in getvariable('missing') then x::varchar
     when is_plain_id(spelt(x)) and spelt(x) not in getvariable('missing') then spelt(x)

@@ -10,7 +10,11 @@ with parsed as (
             when is_absent(event) or event is null then null
             when event::varchar in getvariable('view_names') then 'view'
             when as_id(event) is null then null
-            else coalesce(getvariable('event_names')[name_key(as_id(event))], 'ignore')
+            else coalesce(
+                getvariable('event_names')[event::varchar],
+                getvariable('event_names')[name_key(as_id(event))],
+                'ignore'
+            )
         end as named_kind,
         as_id(session_id) as session_id,
         as_amount(dwell_seconds, false) as dwell_seconds,

@@ -182,10 +182,12 @@ class Reader:
         names = {name: click if kind == CLICK.name else kind for name, kind in EVENT_NAMES.items()}
         names |= source.event_names
         kinds = {naming.name_key(name): kind for name, kind in names.items()}
+        # A name that is spelt as usual is found without making its key, which is slow.
+        kinds = {name: kinds[naming.name_key(name)] for name in names} | kinds
         self.connection.execute(
             "set variable event_names = map(?, ?)", [list(kinds), list(kinds.values())]
         )
-        views = [name for name in names if kinds[naming.name_key(name)] == VIEW.name]
+        views = [name for name in names if kinds[name] == VIEW.name]
         self._set_variables(
             view_names=(views, "varchar[]"),
             missing=(list(source.missing), "varchar[]"),
