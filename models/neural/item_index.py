@@ -15,7 +15,7 @@ from okaeri.models.neural.weights import Weights
 NETWORK = Reason("network", "chosen by visitors like you")
 # Scores are made in blocks that stay in the processor's cache.
 _ITEMS_AT_ONCE = 2_048
-REQUESTS_AT_ONCE = 64
+REQUESTS_AT_ONCE = 128
 
 
 class ItemBlock(NamedTuple):

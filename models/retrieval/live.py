@@ -9,7 +9,7 @@ from okaeri.models.core.batch import Batch
 from okaeri.models.core.eligibility import Eligibility
 from okaeri.models.core.filling import ScoredItems
 from okaeri.models.core.live import VISIT_START, LiveCounts, after_item, after_query
-from okaeri.models.core.ragged import Floats, Ints, heads, pair, sorting, spans, unpair, values_at
+from okaeri.models.core.ragged import Floats, Ints, pair, spans, unpair, values_at
 from okaeri.models.core.reasons import Reason
 from okaeri.models.core.state import VISIT_GAP
 from okaeri.models.retrieval.base import RISING, Candidates, Columns, Retriever, Scope, log_scale
@@ -36,16 +36,12 @@ def live_visitors(batch: Batch, half_life: int) -> tuple[ScoredItems, Floats]:
     items, counts, totals = [], [], []
     for now in times.tolist():
         events, stride = live.sample(now, _HALF_LIVES_COUNTED * half_life, _EVENTS_SAMPLED)
-        weight = np.exp2((events.timestamp - now) / half_life)
-        order = sorting(events.item)
-        item, by_item = events.item[order], weight[order]
-        first = heads(item)
-        count = np.bincount(first.cumsum() - 1, by_item) - by_item[first]
-        several = np.flatnonzero(count)
-        best = several[np.argsort(-count[several], kind="stable")[:_ITEMS_KEPT]]
-        items.append(item[first][best])
+        weight = np.exp2((events.timestamp - now) * (1 / half_life), dtype=np.float32)
+        item, count = _repeats(events.item, weight)
+        best = np.lexsort((item, -count))[:_ITEMS_KEPT]
+        items.append(item[best])
         counts.append(count[best] * stride)
-        totals.append(weight.sum() * stride)
+        totals.append(weight.sum(dtype=float) * stride)
     lengths = np.array(list(map(len, items)))
     request_index, at = spans(
         (lengths.cumsum() - lengths)[time_of_request], lengths[time_of_request]
@@ -53,6 +49,18 @@ def live_visitors(batch: Batch, half_life: int) -> tuple[ScoredItems, Floats]:
     item = _numbered(batch, live, np.concatenate(items))[at]
     found = ScoredItems.of(request_index, item, np.concatenate(counts)[at], TRENDING)
     return found, np.array(totals)[time_of_request]
+
+
+def _repeats(item: Ints, weight: Floats) -> tuple[Ints, Floats]:
+    """The items that come more than once, each with the sum of its weights but the first."""
+    # This runs for every request, and a table of first positions is quicker than a sort.
+    position, table = np.arange(len(item)), np.empty(item.max(initial=0) + 1, np.intp)
+    table[item[::-1]] = position[::-1]
+    first = table[item]
+    later = np.flatnonzero(first != position)
+    total = np.bincount(first[later], weight[later])
+    repeated = np.flatnonzero(total > 0)
+    return item[repeated], total[repeated]
 
 
 class LivePopularRetriever(Retriever):
