@@ -68,9 +68,9 @@ def test_each_group_is_scored_by_its_own_ranker():
     assert scores.tolist() == [10, 2, 30]
 
 
-def test_the_loss_counts_two_hits_of_a_request_at_most_and_its_slopes_are_true():
+def test_the_loss_counts_five_hits_of_a_request_at_most_and_its_slopes_are_true():
     softmax = fitting._Softmax(np.repeat([0, 1], [2, 10]), np.array([1.0, 0, *[1] * 8, 0, 0]))
-    assert softmax(np.zeros(12))[0] == pytest.approx(np.log(2) + 2 * np.log(10))
+    assert softmax(np.zeros(12))[0] == pytest.approx(np.log(2) + 5 * np.log(10))
     score, nudges = np.linspace(-1, 1, 12), 1e-5 * np.eye(12)
     loss, slope = softmax(score)
     np.testing.assert_allclose(
